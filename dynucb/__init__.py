@@ -1,6 +1,62 @@
-"""Fast, exact contextual bandits."""
+"""Fast, exact contextual bandits.
 
+>>> import dynucb
+>>> policy = dynucb.DynUCB(n_features=2, n_clusters=4, seed=0)
+>>> decision = policy.select([[1.0, 0.0], [0.0, 0.5]], user="alice", arms=["news", "sport"])
+>>> policy.update(decision, reward=1.0)
+
+The public names are those in `__all__`, here and in `dynucb.datasets` and `dynucb.plot`.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from dynucb._decisions import Decision, Decisions, Prediction, Slate
+from dynucb._explorers import (
+    EpsilonDecreasing,
+    EpsilonGreedy,
+    Explorer,
+    ExponentiatedGradient,
+    SquareCB,
+    Thompson,
+)
 from dynucb._rounds import Rounds
+from dynucb._simulation import Result, simulate
+from dynucb.policies._club import CLUB
+from dynucb.policies._dynucb import DynUCB
+from dynucb.policies._linucb import GradientLinUCB, LinUCB
+from dynucb.policies._policy import Policy, load
+
+if TYPE_CHECKING:
+    from dynucb import datasets, plot
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in ("datasets", "plot"):  # A service needs neither, and starts sooner without.
+            return importlib.import_module(f"dynucb.{name}")
+        raise AttributeError(f"module 'dynucb' has no attribute {name!r}")
+
 
 __version__ = "0.1.0"
-__all__ = ["Rounds"]
+__all__ = [
+    "CLUB",
+    "Decision",
+    "Decisions",
+    "DynUCB",
+    "EpsilonDecreasing",
+    "EpsilonGreedy",
+    "Explorer",
+    "ExponentiatedGradient",
+    "GradientLinUCB",
+    "LinUCB",
+    "Policy",
+    "Prediction",
+    "Result",
+    "Rounds",
+    "Slate",
+    "SquareCB",
+    "Thompson",
+    "datasets",
+    "load",
+    "simulate",
+]

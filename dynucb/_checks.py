@@ -7,10 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-T = TypeVar("T")
+from dynucb.kernels.policy import LARGEST
 
-#: The largest magnitude of a feature, reward, weight or setting. Products of them stay finite.
-LARGEST = 1e30
+T = TypeVar("T")
 
 
 def whole_number(name: str, value: Any, low: int = 1, high: int | None = None) -> int:

@@ -2,6 +2,7 @@
 
 import hashlib
 import numbers
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -46,6 +47,14 @@ def as_ids(name: str, values: Any) -> list[Id]:
     return [as_id(f"{name}[{i}]", value) for i, value in enumerate(ids)]
 
 
+def as_distinct_ids(name: str, values: Any) -> list[Id]:
+    """Return a new list of plain ids, none of which may be repeated."""
+    ids = as_ids(name, values)
+    if len(set(ids)) < len(ids):
+        raise ValueError(f"{name} has {Counter(ids).most_common(1)[0][0]!r} more than once")
+    return ids
+
+
 def _is_sequence(values: Any) -> bool:
     """Whether `values` has an order that can be matched with rows."""
     if isinstance(values, str | bytes | set | frozenset) or getattr(values, "ndim", 1) != 1:
@@ -64,6 +73,11 @@ class Coded(NamedTuple):
 
     distinct: list[Id]
     codes: IntArray
+
+    def only(self, kept: NDArray[np.bool_]) -> "Coded":
+        """Some of the entries, numbered afresh."""
+        used, codes = encode("codes", self.codes[kept])
+        return Coded([self.distinct[int(code)] for code in used], codes)
 
 
 def encode(name: str, values: Any) -> Coded:

@@ -1,0 +1,103 @@
+"""The memory that kernels work in. Python owns it, and hands out addresses."""
+
+import ctypes
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from dynucb._arrays import FloatArray, IntArray
+from dynucb.kernels.language.pointers import WORD
+from dynucb.kernels.table import Table, transfer
+
+LINE = 64  # bytes in a cache line
+_PAGE = 1 << 16  # bytes, at most, unless one record is larger
+_SLAB = 1 << 23  # bytes. Slabs double up to this, so that no growth takes long
+
+
+def address_of(target: NDArray[Any] | ctypes.Structure) -> Any:
+    """What to store in a struct's field, or pass to a kernel. The caller keeps `target` alive."""
+    return target.ctypes.data if isinstance(target, np.ndarray) else ctypes.addressof(target)
+
+
+def aligned_zeros(size: int) -> FloatArray:
+    """Zeros that start on a cache line."""
+    memory = np.zeros(size + LINE // WORD)
+    start = -memory.ctypes.data % LINE // WORD
+    return memory[start : start + size]
+
+
+def load_words(starts: IntArray, words: ArrayLike, dtype: type[np.generic]) -> NDArray[Any]:
+    """A row for each record: its words at the given positions, as floats or ints."""
+    positions = np.ascontiguousarray(words, np.int64)
+    values = np.empty((len(starts), len(positions)), dtype)
+    _transfer(values, starts, positions, store=False)
+    return values
+
+
+def store_words(starts: IntArray, words: ArrayLike, values: NDArray[Any]) -> None:
+    """The reverse of `load_words`. The values are float64 or int64."""
+    positions = np.ascontiguousarray(words, np.int64)
+    table = np.ascontiguousarray(values).reshape(len(starts), len(positions))
+    _transfer(table, starts, positions, store=True)
+
+
+def _transfer(values: NDArray[Any], starts: IntArray, words: IntArray, *, store: bool) -> None:
+    starts = np.ascontiguousarray(starts, np.int64)
+    assert values.itemsize == WORD
+    transfer(
+        address_of(values), address_of(starts), len(starts), address_of(words), len(words), store
+    )
+
+
+class Slabs:
+    """The memory behind a `Table`. It grows a slab at a time, and no record is ever moved."""
+
+    def __init__(self, words: int) -> None:
+        size = -(-words * WORD // LINE) * LINE
+        self.table = Table(shift=max((_PAGE // size).bit_length() - 1, 0), size=size)
+        self.capacity = 0
+        self._slabs: list[FloatArray] = []
+        self._pages = np.zeros(0, np.int64)
+
+    def reserve(self, records: int) -> None:
+        """Make the capacity at least `records`. Memory costs nothing until it is first used."""
+        table = self.table
+        while self.capacity < records:
+            page_size, known = table.size << table.shift, self.capacity >> table.shift
+            wanted = max(known, (records - self.capacity) >> table.shift)
+            count = max(min(wanted, _SLAB // page_size), 1)
+            slab = aligned_zeros(count * page_size // WORD)
+            pages = self._pages
+            if known + count > len(pages):
+                pages = np.resize(pages, 2 * (known + count))
+            pages[known : known + count] = address_of(slab) + page_size * np.arange(count)
+            self._slabs.append(slab)
+            table.pages, self._pages = address_of(pages), pages
+            self.capacity += count << table.shift
+            table.spare += count << table.shift
+
+    def keep_spare(self, records: int) -> None:
+        """Make sure that kernels can take that many more records."""
+        self.reserve(self.capacity + records - self.table.spare)
+
+    def start(self, slot: int) -> int:
+        """The address of one record."""
+        page, place = divmod(slot, 1 << self.table.shift)
+        return self._pages.item(page) + place * self.table.size
+
+    def starts(self, slots: IntArray) -> IntArray:
+        """The addresses of many records."""
+        pages, places = np.divmod(slots, 1 << self.table.shift)
+        return np.asarray(self._pages[pages] + places * self.table.size)
+
+    def read(self, slots: IntArray, struct: Any, field: str) -> IntArray:
+        """One field, an int or an address, of many records."""
+        return load_words(self.starts(slots), [getattr(struct, field).offset // WORD], np.int64)[
+            :, 0
+        ]
+
+    def write(self, slots: IntArray, struct: Any, field: str, values: ArrayLike) -> None:
+        """The reverse of `read`."""
+        column = np.broadcast_to(np.asarray(values, np.int64), len(slots))
+        store_words(self.starts(slots), [getattr(struct, field).offset // WORD], column)

@@ -1,0 +1,69 @@
+"""Which slot of a table each user or arm has."""
+
+import re
+from collections.abc import Sequence
+
+from dynucb._ids import Id
+from dynucb._warnings import warn
+
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,99}")
+
+
+class Registry:
+    """Ids and their slots. Freed slots are used again, the latest first."""
+
+    def __init__(self, noun: str) -> None:
+        self.noun = noun
+        # One dict of a million users stalls for tens of milliseconds when it grows, so they are
+        # spread over many. Arms stay in one, which keeps their order.
+        self._n_shards = 61 if noun == "user" else 1
+        self.reset(0, [])
+
+    def reset(self, n_slots: int, free: list[int]) -> None:
+        """Drop all ids. The slots that are not free wait for `bind`."""
+        self.n_slots, self.free = n_slots, free
+        self._shards: list[dict[Id, int]] = [{} for _ in range(self._n_shards)]
+
+    def find(self, name: Id) -> int:
+        """The slot of an id, or -1."""
+        return self._shards[hash(name) % self._n_shards].get(name, -1)
+
+    def entries(self) -> tuple[list[Id], list[int]]:
+        """Every id and its slot: arms in the order of their arrival, users in that of the slots."""
+        if self._n_shards == 1:
+            return list(self._shards[0]), list(self._shards[0].values())
+        by_slot: list[Id | None] = [None] * self.n_slots
+        for shard in self._shards:
+            for name, slot in shard.items():
+                by_slot[slot] = name
+        slots = [slot for slot, name in enumerate(by_slot) if name is not None]
+        return [name for name in by_slot if name is not None], slots
+
+    def take_slot(self) -> int:
+        """A slot that has no id yet."""
+        if self.free:
+            return self.free.pop()
+        self.n_slots += 1
+        return self.n_slots - 1
+
+    def bind(self, name: Id, slot: int) -> None:
+        """Give an id a slot from `take_slot`."""
+        self._shards[hash(name) % self._n_shards][name] = slot
+
+    def remove(self, name: Id) -> None:
+        """Drop an id and free its slot."""
+        self.free.append(self._shards[hash(name) % self._n_shards].pop(name))
+
+    def warn_of_clashes(self, newcomers: Sequence[Id]) -> None:
+        """Warn once if a new id is another's number as text, or the reverse."""
+        among = set(newcomers)
+        for name in newcomers:
+            if isinstance(name, str) and not _WHOLE_NUMBER.fullmatch(name):
+                continue
+            twin = int(name) if isinstance(name, str) else str(name)
+            if twin in among or self.find(twin) >= 0:
+                warn(
+                    f"{self.noun} {name!r} and {self.noun} {twin!r} are different ids, and learn "
+                    "apart. If they are the same, convert all ids to one type."
+                )
+                return

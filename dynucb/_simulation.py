@@ -1,0 +1,199 @@
+"""Play a table of rounds inside one kernel."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dynucb._arrays import FloatArray, IntArray
+from dynucb._checks import whole_number
+from dynucb._ids import Id, encode, id_array
+from dynucb._memory import address_of
+from dynucb._progress import progress_bar
+from dynucb._rounds import Rounds
+from dynucb.kernels import upkeep
+from dynucb.kernels.drivers import batches
+from dynucb.kernels.explore.state import TICKET_HEADER
+from dynucb.policies._policy import Policy
+
+_CHUNK_SECONDS = 0.1  # between chances for Ctrl-C and the progress bar
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """What `simulate` chose and earned: an entry for each round, or with `k` a row of them.
+
+    Attributes
+    ----------
+    indices : array
+        The chosen columns.
+    arms : array
+        Their ids: the entry of `candidates`, or else the column.
+    rewards : array
+    propensities : array or None
+        None under `Thompson`, unless it estimates.
+
+    Examples
+    --------
+    >>> from dynucb import LinUCB
+    >>> simulate(LinUCB(1), Rounds([[[1.0], [2.0]]], [[0.0, 1.0]]))
+    Result(1 rounds, total reward 1)
+    """
+
+    indices: IntArray
+    arms: NDArray[Any]
+    rewards: FloatArray
+    propensities: FloatArray | None
+
+    def __repr__(self) -> str:
+        return f"Result({len(self.rewards):,} rounds, total reward {self.rewards.sum():,.6g})"
+
+
+def simulate(
+    policy: Policy, rounds: Rounds, *, k: int | None = None, progress: bool = False
+) -> Result:
+    """Let a policy choose and learn in each round. It decides as `select` and `update` would.
+
+    After Ctrl-C the policy has learned a whole number of rounds, and can go on.
+
+    Parameters
+    ----------
+    policy : Policy
+    rounds : Rounds
+        For a per-arm policy the arms are the entries of `candidates`, or else the columns. If it
+        knows as many arms as there are columns, under other ids, the columns are those in order.
+    k : int, optional
+        Show a slate of k candidates each round, as `rank` would, and learn from every slot.
+    progress : bool
+        Show a progress bar on standard error.
+
+    Examples
+    --------
+    >>> from dynucb import DynUCB, datasets
+    >>> rounds = datasets.planted(seed=0).rounds(20_000, seed=0)
+    >>> result = simulate(DynUCB(25, alpha=0.3, seed=0), rounds)
+    >>> bool(result.rewards.mean() > 0.1)
+    True
+    """
+    if not isinstance(policy, Policy):
+        raise TypeError(f"policy must be a policy of dynucb, but it is {policy!r:.80}")
+    if not isinstance(rounds, Rounds):
+        raise TypeError(f"rounds must be a Rounds, such as data.rounds(), but it is {rounds!r:.80}")
+    n_rounds, count = rounds.rewards.shape
+    width = 1 if k is None else min(whole_number("k", k), count)
+    picks = np.full((n_rounds, width), -1)
+    paid, propensities = np.empty((2, n_rounds, width))
+    tickets = np.empty((width, TICKET_HEADER + rounds.n_features))
+
+    with policy._lock:
+        batch, play = _describe(policy, rounds), batches.play
+        batch.k, batch.tickets, batch.picks = width, address_of(tickets), address_of(picks)
+        batch.paid, batch.propensities = address_of(paid), address_of(propensities)
+        policy._state.make_room_for(count)
+        policy._state.scoring(play)
+        driver = policy._state.learning(play)
+        columns = _column_arms(policy, count) if rounds.candidates is None else None
+        with (
+            _seated(policy, rounds, batch, columns, picks),
+            progress_bar("Rounds", n_rounds, progress) as show,
+        ):
+            chunk = 16
+            while batch.done < n_rounds:
+                started, batch.size = time.perf_counter(), min(batch.done + chunk, n_rounds)
+                policy._run(driver, batch, width)
+                chunk = max(
+                    1, min(8 * chunk, int(chunk * _CHUNK_SECONDS / (time.perf_counter() - started)))
+                )
+                show(batch.done)
+
+    if rounds.candidates is not None:
+        arms = np.take_along_axis(rounds.candidates, picks, axis=1)
+    else:
+        arms = picks.copy() if columns is None else id_array(columns)[picks]
+    shape = picks.shape if k is not None else (n_rounds,)
+    known = None if np.isnan(propensities).any() else propensities.reshape(shape)
+    return Result(picks.reshape(shape), arms.reshape(shape), paid.reshape(shape), known)
+
+
+def _describe(policy: Policy, rounds: Rounds) -> batches.Batch:
+    """Check that the policy can play the rounds, and say how kernels step through them."""
+    features, dim, count = rounds.features, policy.n_features, rounds.rewards.shape[1]
+    policy._check_width(features, "rounds.features")
+    if policy._per == "user" and rounds.users is None:
+        policy._refuse_missing("rounds with users=")
+    batch = batches.Batch(count=count, n_items=count, candidate_stride=dim)
+    batch.features, batch.rewards = address_of(features), address_of(rounds.rewards)
+    if rounds.candidates is not None:
+        batch.items, batch.n_items = address_of(rounds.candidates), len(features)
+    elif features.ndim == 3:
+        batch.offer_stride = count * dim
+    elif policy._per == "arm":
+        batch.offer_stride, batch.candidate_stride = dim, 0
+    else:
+        raise ValueError(
+            "these rounds have one context for all candidates, which only a per-arm policy can "
+            'tell apart. Use LinUCB(..., per="arm"), or give each candidate its own features.'
+        )
+    policy._check_scale(rounds._peak)
+    return batch
+
+
+def _column_arms(policy: Policy, count: int) -> Sequence[Id] | None:
+    """For a per-arm policy, which arm each column is."""
+    if policy._per != "arm":
+        return None
+    known, columns = set(policy.arms), set(range(count))
+    return (
+        range(count) if known <= columns or columns <= known else policy._lineup.default_for(count)
+    )
+
+
+@contextlib.contextmanager
+def _seated(
+    policy: Policy,
+    rounds: Rounds,
+    batch: batches.Batch,
+    columns: Sequence[Id] | None,
+    picks: IntArray,
+) -> Iterator[None]:
+    """Give a slot to every user or arm of the rounds. Those who are learned from keep it."""
+    users = np.full(len(rounds), -1 if policy._per == "arm" else 0)
+    batch.users = address_of(users)
+    if policy._per is None or columns is not None:
+        arms = np.array(policy._enrol(columns or []), np.int64)
+        batch.arms = address_of(arms)
+        yield
+        return
+
+    by_user = policy._per == "user"
+    candidates: Any = rounds.candidates
+    names = rounds._users.distinct if by_user and rounds._users else np.unique(candidates).tolist()
+    slots, erase = policy._find_all(names), upkeep.erase_owner.compiled
+    new = np.flatnonzero(slots < 0)
+    if not by_user:
+        arms = np.zeros(len(rounds.features), np.int64)
+        batch.arms = address_of(arms)
+    slots[new] = policy._admit([names[i] for i in new])
+    waiting = {names[i]: slot for i, slot in zip(new.tolist(), slots[new].tolist(), strict=True)}
+    try:
+        if by_user and rounds._users:
+            users[:] = slots[rounds._users.codes]
+        else:
+            arms[names] = slots
+        yield
+    finally:
+        if by_user and rounds._users:
+            learned = names[: rounds._users.codes[: batch.done].max(initial=-1) + 1]
+        else:
+            chosen = np.take_along_axis(candidates[: batch.done], picks[: batch.done], axis=1)
+            learned = encode("arms", chosen.ravel()).distinct
+        for name in learned:
+            if name in waiting:
+                policy._bind(name, waiting.pop(name))
+        for slot in reversed(waiting.values()):
+            erase(policy._state.address, slot)
+            policy._owners.free.append(slot)

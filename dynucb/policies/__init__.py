@@ -1,0 +1,1 @@
+"""The policies. Import them from `dynucb`: the modules here are private."""

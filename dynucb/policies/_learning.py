@@ -1,0 +1,236 @@
+"""The methods that learn rows."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from dynucb._arrays import FloatArray, as_floats, check_values
+from dynucb._checks import real_number
+from dynucb._decisions import Decision, Decisions, Slate
+from dynucb._frames import column_order, read_features
+from dynucb._ids import Coded, Id, IdsLike, as_id, encode
+from dynucb._memory import address_of
+from dynucb._warnings import warn
+from dynucb.kernels.drivers import batches
+from dynucb.kernels.explore.state import REMOVALS, TICKET_HEADER
+from dynucb.kernels.policy import LARGEST
+from dynucb.policies._foundation import Foundation
+
+_NOTHING_LEARNED = "; no rows were learned"
+
+
+class Learning(Foundation):
+    def update(
+        self, decision: Decision | Slate | Decisions, reward: ArrayLike, *, weight: ArrayLike = 1.0
+    ) -> None:
+        """Learn from a decision and its reward, at once or any time later.
+
+        Parameters
+        ----------
+        decision : Decision, Slate or Decisions
+            Each such object can be rewarded once.
+        reward : float, or a float for each slot or decision
+        weight : float, or a float for each slot or decision
+            How many observations this counts as. 0 skips a slot that nobody saw.
+
+        Examples
+        --------
+        >>> from dynucb import LinUCB
+        >>> policy = LinUCB(1)
+        >>> policy.update(policy.select([[1.0]]), reward=1.0)
+        >>> policy.update(policy.rank([[1.0], [0.5]], 2), [1.0, 0.0], weight=[1, 0])
+        >>> policy.n_updates
+        2
+        """
+        if not isinstance(decision, Decision):
+            self._update_several(decision, reward, weight)
+            return
+        if not (isinstance(reward, float) and -LARGEST <= (reward := float(reward)) <= LARGEST):
+            reward = real_number("reward", reward)
+        if not (type(weight) is float and 0.0 <= weight <= LARGEST):
+            weight = real_number("weight", weight, 0)
+
+        with self._lock:
+            state, ticket = self._state, decision._ticket
+            if decision._rewarded or decision._columns or len(ticket) != len(state.ticket):
+                ticket = self._tickets_of(decision, np.frombuffer(ticket)[None]).tobytes()
+            slot = 0
+            if self._per is not None:
+                name = decision.user if self._per == "user" else decision.arm
+                slot = self._owners.find(name)  # type: ignore[arg-type]
+                if slot < 0:
+                    slot = self._newcomer(name, ticket, weight)
+            if slot >= 0 and weight:
+                state.ticket[:] = ticket
+                while state.update(state.address, slot, state.ticket_address, reward, weight) < 0:
+                    self._make_room(1)
+                if decision._columns and not self._columns:
+                    self._columns = decision._columns
+            decision._rewarded = True
+
+    def learn(
+        self,
+        features: ArrayLike,
+        rewards: ArrayLike,
+        *,
+        users: IdsLike | None = None,
+        arms: IdsLike | None = None,
+        weights: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from logged rows, as if one by one. If any row is bad, none is learned.
+
+        Parameters
+        ----------
+        features : array or data frame of shape (rows, d)
+            What was shown. Columns that are learned by name are aligned by name afterwards.
+        rewards : array of shape (rows,)
+        users, arms : sequence of ids, optional
+            An id for each row. A policy needs those that it learns by.
+        weights : array of shape (rows,), optional
+            How many observations each row counts as.
+
+        Returns
+        -------
+        The policy.
+
+        Examples
+        --------
+        >>> from dynucb import LinUCB
+        >>> policy = LinUCB(1, per="arm").learn([[1], [1]], [-4, 250], arms=["p", "q"])
+        >>> policy.predict([1]).mean
+        array([ -2., 125.])
+        """
+        given = {"user": users, "arm": arms}
+        ids = {
+            per: encode(f"{per}s", column) for per, column in given.items() if column is not None
+        }
+        with self._lock:
+            table, columns = read_features(features, self._columns)
+            if table.shape == (0,):
+                table = table.reshape(0, self._n_features)
+            if table.ndim != 2:
+                raise ValueError(
+                    f"features has shape {table.shape}, but it needs a row for each reward: "
+                    f"(rows, {self._n_features})"
+                )
+            described = f"features has shape {table.shape}"
+            paid, weights = _outcomes(
+                rewards, 1.0 if weights is None else weights, len(table), described
+            )
+            for per, coded in ids.items():
+                if len(coded.codes) != len(table):
+                    raise ValueError(f"{per}s has {len(coded.codes)} ids, but {described}")
+            if self._per is not None and self._per not in ids:
+                self._refuse_missing(f"{self._per}s=")
+            self._check_features(table, _NOTHING_LEARNED)
+            self._learn_rows(table, paid, weights, ids.get(self._per or ""))
+            if weights.any():
+                self._columns = columns or self._columns
+        return self
+
+    def _update_several(self, choices: object, rewards: ArrayLike, weight: ArrayLike) -> None:
+        if not isinstance(choices, Slate | Decisions):
+            raise TypeError(
+                f"update takes what select, rank or select_many returned, not {choices!r:.80}. "
+                "To learn from logged rows, call learn."
+            )
+        paid, weights = _outcomes(
+            rewards, weight, len(choices), f"there are {len(choices)} choices"
+        )
+        with self._lock:
+            tickets = self._tickets_of(choices, choices._tickets)
+            names: Sequence[Any] = choices._users if self._per == "user" else choices._arms
+            if self._per == "user" and None in names:
+                self._refuse_missing("decisions that were made with user=")
+            if self._per == "arm":
+                weights = weights * self._still_offered(names, tickets[:, REMOVALS], weights > 0)
+            coded = None if self._per is None else encode(f"{self._per}s", names)
+            self._learn_rows(tickets[:, TICKET_HEADER:], paid, weights, coded)
+            seen = weights > 0
+            if seen.any():
+                self._columns = self._columns or choices._columns
+                slate = isinstance(choices, Slate)  # Its slots share one draw of epsilon.
+                self._credit(tickets[seen], paid[seen].mean(keepdims=True) if slate else paid[seen])
+            choices._rewarded = True
+
+    def _tickets_of(self, pending: Decision | Slate | Decisions, tickets: FloatArray) -> FloatArray:
+        """Check that the tickets can be learned from, and align their features by name."""
+        if pending._rewarded:
+            raise ValueError(f"this {type(pending).__name__} has already been rewarded")
+        if len(tickets) and tickets.shape[1] != TICKET_HEADER + self._n_features:
+            raise ValueError(
+                f"this {type(pending).__name__} has {tickets.shape[1] - TICKET_HEADER} features, "
+                f"but this policy was made with n_features={self._n_features}"
+            )
+        order = pending._columns and self._columns and column_order(pending._columns, self._columns)
+        if order and len(tickets):
+            return np.hstack([tickets[:, :TICKET_HEADER], tickets[:, TICKET_HEADER:][:, order]])
+        return tickets
+
+    def _newcomer(self, name: Id | None, ticket: bytes, weight: float) -> int:
+        """The slot for a decision's unknown owner, or -1 if there is nothing to learn."""
+        if name is None:
+            self._refuse_missing("a decision that was made with user=")
+        name = as_id(str(self._per), name)
+        if not weight:
+            return -1
+        if name in self._lineup.removed:
+            removals = np.frombuffer(ticket)[[REMOVALS]]
+            if not self._still_offered([name], removals, np.array([True]))[0]:
+                return -1
+        self._make_room(1)
+        return self._enrol([name])[0]
+
+    def _still_offered(
+        self, arms: Sequence[Id], removals: FloatArray, seen: NDArray[np.bool_]
+    ) -> NDArray[np.bool_]:
+        """Which choices' arms have not been removed since. Warn of those that were seen."""
+        late = np.array(list(map(self._lineup.is_late, arms, removals.tolist())), bool) & seen
+        if late.any():
+            names = list(dict.fromkeys(arms[i] for i in np.flatnonzero(late)))
+            warn(f"dropped {late.sum()} late reward(s) for the removed arm(s) {names!r:.200}")
+        return ~late
+
+    def _learn_rows(
+        self, table: FloatArray, rewards: FloatArray, weights: FloatArray, owners: Coded | None
+    ) -> None:
+        """Learn checked rows. Only the rows of `table` need to be contiguous."""
+        if not weights.all():
+            kept = weights > 0
+            table, rewards, weights = table[kept], rewards[kept], weights[kept]
+            owners = owners and owners.only(kept)
+        if not len(table):
+            return
+        owners = owners or Coded([0], np.zeros(len(table), np.int64))
+        driver = self._state.learning(batches.learn)
+        self._state.reserve_models(self._find_all(owners.distinct), np.bincount(owners.codes))
+        slots = np.array(self._enrol(owners.distinct), np.int64)[owners.codes]
+        log = batches.Log(size=len(table), features=address_of(table))
+        log.stride, log.slots = table.strides[0] // table.itemsize, address_of(slots)
+        log.rewards, log.weights = address_of(rewards), address_of(weights)
+        try:
+            self._run(driver, log)
+        except KeyboardInterrupt:
+            self._run(driver, log)  # Stopping now would leave a part of the rows learned.
+            raise
+
+    def _credit(self, tickets: FloatArray, rewards: FloatArray) -> None:
+        if self._state.exploration.learns:
+            batches.credit(
+                self._state.address, address_of(tickets), len(rewards), address_of(rewards)
+            )
+
+
+def _outcomes(
+    rewards: ArrayLike, weights: ArrayLike, rows: int, described: str
+) -> tuple[FloatArray, FloatArray]:
+    """A checked reward and weight for each of the rows."""
+    paid, counts = as_floats("rewards", rewards), as_floats("weights", weights)
+    counts = np.full(rows, counts) if counts.ndim == 0 else counts
+    for name, column, low in ("rewards", paid, -LARGEST), ("weights", counts, 0.0):
+        if column.shape != (rows,):
+            raise ValueError(f"{name} has shape {column.shape}, but {described}")
+        check_values(name, column, low, _NOTHING_LEARNED)
+    return paid, counts

@@ -1,0 +1,110 @@
+"""LinUCB (Li, Chu, Langford and Schapire, WWW 2010) and Gradient-LinUCB (Bouneffouf)."""
+
+from typing import Any, Literal, Self
+
+from dynucb._archive import Snapshot
+from dynucb._checks import one_of
+from dynucb._explorers import Explorer, ExponentiatedGradient
+from dynucb._ids import IdsLike, as_distinct_ids
+from dynucb.kernels import policy as kernel
+from dynucb.kernels.models import disjoint, independent
+from dynucb.policies._policy import Policy
+
+_DEFAULT_GRADIENT = ExponentiatedGradient()
+
+
+class LinUCB(Policy):
+    """Ridge regression that chooses by ``mean + alpha * width``.
+
+    With ``M = ridge * I + Σ x xᵀ`` and ``w = M⁻¹ Σ r x``, the mean is ``wᵀx`` and the width is
+    ``√(xᵀM⁻¹x)``. There is no hidden intercept and no hidden scaling.
+
+    Parameters
+    ----------
+    n_features : int
+    per : None, "user" or "arm"
+        One model for all, one for each user, or one for each arm.
+    arms : sequence of ids, optional
+        With ``per="arm"``, the arms known at the start.
+    alpha : float
+        How much uncertainty is worth. 0 is pure exploitation.
+    ridge : float
+        The strength of the prior.
+    explore : explorer, optional
+        Randomness on top of the scores.
+    seed : int, optional
+
+    Examples
+    --------
+    >>> policy = LinUCB(2, per="arm", arms=["tea", "coffee"], seed=0)
+    >>> policy.update(policy.select([1.0, 0.0], arms=["tea"]), reward=1.0)
+    >>> policy.select([1.0, 0.0]).arm
+    'tea'
+    """
+
+    def __init__(
+        self,
+        n_features: int,
+        *,
+        per: Literal["user", "arm"] | None = None,
+        arms: IdsLike | None = None,
+        alpha: float = 1.0,
+        ridge: float = 1.0,
+        explore: Explorer | None = None,
+        seed: int | None = None,
+    ) -> None:
+        model = disjoint if one_of("per", per, (None, "user", "arm")) == "arm" else independent
+        if arms is not None and per != "arm":
+            raise ValueError('arms= needs per="arm". Other policies take their arms in select.')
+        self._set_up(kernel.Policy(), model, per, n_features, alpha, ridge, explore, seed)
+        if arms is not None:
+            self._lineup.declared = as_distinct_ids("arms", arms)
+            self._enrol(self._lineup.declared)
+
+    @property
+    def per(self) -> str | None:
+        """Who has a model of their own: None, "user" or "arm"."""
+        return self._per
+
+    def _settings(self) -> dict[str, Any]:
+        declared = self._lineup.declared
+        own = {"per": self._per, "arms": None if declared is None else list(declared)}
+        return super()._settings() | own
+
+    @classmethod
+    def _blank(cls, settings: dict[str, Any], snapshot: Snapshot) -> Self:
+        self = cls(**settings | {"arms": None})
+        if settings["arms"] is not None:
+            self._lineup.declared = as_distinct_ids("arms", settings["arms"])
+        return self
+
+
+class GradientLinUCB(LinUCB):
+    """Per-arm LinUCB that learns how much random exploration to add, by exponentiated gradient.
+
+    It is insurance against an `alpha` that is too small. The parameters are those of `LinUCB`.
+
+    Examples
+    --------
+    >>> policy = GradientLinUCB(2, arms=["tea", "coffee"], seed=0)
+    >>> policy.update(policy.select([1.0, 0.0]), reward=1.0)
+    >>> float(policy.epsilon_probabilities.max().round(3))
+    0.224
+    """
+
+    def __init__(
+        self,
+        n_features: int,
+        *,
+        arms: IdsLike | None = None,
+        alpha: float = 1.0,
+        ridge: float = 1.0,
+        explore: Explorer | None = _DEFAULT_GRADIENT,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(
+            n_features, per="arm", arms=arms, alpha=alpha, ridge=ridge, explore=explore, seed=seed
+        )
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: value for name, value in super()._settings().items() if name != "per"}

@@ -1,0 +1,87 @@
+"""The one interface of all policies."""
+
+import os
+from typing import Any
+
+from dynucb._archive import VERSION, Snapshot, read
+from dynucb._checks import optional_seed, whole_number
+from dynucb.policies._choosing import Choosing
+from dynucb.policies._foundation import seed_words
+from dynucb.policies._learning import Learning
+from dynucb.policies._upkeep import Upkeep
+
+
+class Policy(Choosing, Learning, Upkeep):
+    """What all policies can do. Use it in annotations; make one of its subclasses.
+
+    Every method is safe to call from many threads, and one that raises has changed nothing.
+
+    Examples
+    --------
+    >>> from dynucb import DynUCB
+    >>> isinstance(DynUCB(25), Policy)
+    True
+    """
+
+    def __init__(self) -> None:
+        raise TypeError("Policy is only a type. Make a DynUCB, LinUCB, GradientLinUCB or CLUB.")
+
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        snapshot = self._snapshot()
+        added = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return snapshot.header, snapshot.arrays, added
+
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any], dict[str, Any]]) -> None:
+        header, arrays, added = state
+        vars(self).update(vars(restore(Snapshot(header, arrays), "the pickle")) | added)
+
+
+def restore(snapshot: Snapshot, source: str) -> Policy:
+    """The policy of a snapshot from any release so far."""
+    version = snapshot.header.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise ValueError(
+            f"{source} has format version {version}, newer than the {VERSION} of this release. "
+            "Upgrade dynucb."
+        )
+    kinds, name = [Policy], snapshot.header.get("policy")
+    for kind in kinds:
+        kinds += [
+            child for child in kind.__subclasses__() if child.__module__.startswith("dynucb.")
+        ]
+    matching = [kind for kind in kinds[1:] if kind.__name__ == name]
+    if not matching:
+        raise ValueError(
+            f"{source} holds a {name!r:.80}, which this release lacks. Upgrade dynucb."
+        )
+    try:
+        whole_number("version", version)
+        return matching[0]._from_snapshot(snapshot)
+    except (KeyError, TypeError, ValueError) as error:
+        fault = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise ValueError(f"{source} is inconsistent: {fault}. Restore it from a backup.") from None
+
+
+def load(path: str | os.PathLike[str], *, seed: int | None = None) -> Policy:
+    """Read a policy that `save` wrote. It makes the decisions that the original would have made.
+
+    The file holds no pickle, so loading runs no code. A damaged one is refused with a `ValueError`.
+
+    Parameters
+    ----------
+    path : str or path
+    seed : int, optional
+        Gives a replica random draws of its own.
+
+    Examples
+    --------
+    >>> from dynucb import LinUCB
+    >>> LinUCB(1).learn([[1.0]], [1.0]).save("policy.npz")
+    >>> load("policy.npz").n_updates
+    1
+    """
+    seed = optional_seed(seed)
+    policy = restore(read(path), str(path))
+    if seed is not None:
+        policy._state.random.state = seed_words(seed)[0]
+    return policy

@@ -1,0 +1,65 @@
+"""Find the centroid nearest to a user's weights.
+
+Centroids lie eight to a group, one in each lane: vector j of a group is coordinate j of all eight.
+"""
+
+import math
+
+from dynucb.kernels.language.jit import inline, routine
+from dynucb.kernels.language.pointers import Floats, Vectors, view
+from dynucb.kernels.language.simd import (
+    LANES,
+    broadcast,
+    lane_max,
+    lanes_reaching,
+    lowest_bit,
+    maximum,
+    zeros,
+)
+from dynucb.kernels.language.structs import Struct
+from dynucb.kernels.ridge.layout import panel_count
+from dynucb.kernels.ridge.update import dot
+
+#: Distances this close, beside the lengths involved, differ only by rounding. They are a tie.
+TIE = 1e-12
+
+
+class Centroids(Struct):
+    count: int
+    dim: int
+    groups: Floats  # lanes past the last centroid are infinite
+    closeness: Floats  # scratch: minus the squared distance to each
+
+
+@inline
+def set_centroid(centroids: Centroids, k: int, point: Floats, scale: float) -> None:
+    """Centroid k = scale * point"""
+    dim = centroids.dim
+    lane = centroids.groups + ((k & -LANES) * dim + (k & 7))
+    for j in range(dim):
+        lane[LANES * j] = scale * point[j]
+
+
+@routine
+def nearest_centroid(centroids: Centroids, weights: Floats, home: int) -> int:
+    """On a tie `home` wins if it can, and otherwise the lowest index."""
+    dim, closeness = centroids.dim, view(Vectors, centroids.closeness)
+    closest = broadcast(-math.inf)
+    for group in range(panel_count(centroids.count)):
+        coordinates, total = view(Vectors, centroids.groups) + group * dim, zeros()
+        for j in range(dim):
+            gap = coordinates[j] - weights[j]
+            total -= gap * gap
+        closeness[group] = total
+        closest = maximum(total, closest)
+    if centroids.closeness[home] >= lane_max(closest):
+        return home
+
+    shortest = math.sqrt(-lane_max(closest))
+    level = -((shortest + TIE * (shortest + math.sqrt(dot(weights, weights, dim)))) ** 2)
+    if centroids.closeness[home] < level:
+        for group in range(panel_count(centroids.count)):
+            tied = lanes_reaching(closeness[group], level)
+            if tied:
+                return LANES * group + lowest_bit(tied)
+    return home

@@ -1,0 +1,1 @@
+"""What randomness goes on top: from scores to choices and their propensities."""

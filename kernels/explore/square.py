@@ -1,0 +1,39 @@
+"""SquareCB (Foster and Rakhlin, 2020): of A candidates, each but the best gets 1 / (A + gamma gap)."""
+
+import math
+
+from dynucb.kernels.explore.leaders import GONE
+from dynucb.kernels.explore.state import Explorer
+from dynucb.kernels.language.jit import inline, routine
+from dynucb.kernels.language.pointers import Floats
+from dynucb.kernels.offer import Offer
+from dynucb.kernels.random import Random, uniform
+
+
+@routine
+def square_chances(
+    explorer: Explorer, offer: Offer, n_updates: int, high: float, ties: int, left: int
+) -> Floats:
+    """Write each candidate's chance over its mean. Those tied for the best share the rest."""
+    gamma = explorer.setting if explorer.setting >= 0.0 else 10.0 * math.sqrt(n_updates + 1.0)
+    scores, chances, rest = offer.scores, offer.means, 1.0
+    for i in range(offer.count):
+        trails = GONE < scores[i] < high
+        chances[i] = 1.0 / (left + gamma * (high - scores[i])) if trails else 0.0
+        rest -= chances[i]
+    for i in range(offer.count):
+        if scores[i] == high:
+            chances[i] = rest / ties
+    return chances
+
+
+@inline
+def draw_from(chances: Floats, count: int, random: Random) -> int:
+    """An index, drawn by its chance. Rounding cannot make it one whose chance is zero."""
+    point, index = uniform(random), 0
+    for i in range(count):
+        if chances[i] > 0.0:
+            index, point = i, point - chances[i]
+            if point < 0.0:
+                break
+    return index

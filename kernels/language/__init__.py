@@ -1,0 +1,1 @@
+"""What kernels are written in: Numba, extended with vectors, pointers and structs."""

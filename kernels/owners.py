@@ -1,0 +1,146 @@
+"""The evidence of one user or arm.
+
+Most real users have few rows. Until she has more than `compact_rows`, an owner holds the rows
+themselves, in a tenth of the memory. Replaying them gives the very model that she would have had.
+"""
+
+from dynucb.kernels.language.jit import inline, routine
+from dynucb.kernels.language.pointers import Floats, Vectors, address, view
+from dynucb.kernels.language.structs import Struct
+from dynucb.kernels.offer import Offer
+from dynucb.kernels.policy import Policy
+from dynucb.kernels.ridge.layout import Model
+from dynucb.kernels.ridge.update import update_factor, update_sums, write_row
+from dynucb.kernels.table import give_back, record, take, wipe
+
+HEADER = 5  # words in an `Owner`
+PREFETCH_LIMIT = 256  # cache lines. More would push the scoring model out of the first-level cache
+
+
+class Owner(Struct):
+    """Followed by room for `compact_rows` rows of dim + 1 floats. All zeros is a new owner."""
+
+    model: Model  # null while she holds her rows
+    n_rows: int
+    paid: int  # 1 once she has had a reward other than zero
+    home: int  # her cluster, in models that have them
+    born: int  # tells her from an earlier owner of the same id
+
+
+@inline
+def owner_at(policy: Policy, slot: int) -> Owner:
+    return view(Owner, record(policy.owners, slot))
+
+
+@inline
+def held(policy: Policy, owner: Owner, i: int) -> Floats:
+    """Where the owner holds her row i."""
+    return view(Floats, owner) + (HEADER + i * (policy.dim + 1))
+
+
+@inline
+def recall(policy: Policy, owner: Owner, i: int) -> Floats:
+    """A held row, padded to whole vectors."""
+    row, dim = held(policy, owner, i), policy.dim
+    write_row(policy.held_row, row, dim, row[dim], 1.0)
+    return policy.held_row
+
+
+@inline
+def copy_vectors(target: Model, source: Model, count: int) -> None:
+    for p in range(count):
+        view(Vectors, target)[p] = view(Vectors, source)[p]
+
+
+@inline
+def new_model(policy: Policy) -> Model:
+    """A model that has seen nothing. Spare records are zeros, so its sums need no copying."""
+    model = view(Model, take(policy.models))
+    copy_vectors(model, policy.prior, policy.prior.factor_size)
+    return model
+
+
+@routine
+def replay(policy: Policy, owner: Owner, model: Model) -> None:
+    """Set the model's W, D and w to those of the owner's held rows."""
+    copy_vectors(model, policy.prior, policy.prior.factor_size)
+    for i in range(owner.n_rows):
+        update_factor(model, recall(policy, owner, i), policy.work)
+
+
+@inline
+def own_model(policy: Policy, owner: Owner) -> Model:
+    """The owner's W, D and w. If she has no model, they last until the next call."""
+    if owner.model:
+        return owner.model
+    replay(policy, owner, policy.replayed)
+    return policy.replayed
+
+
+@routine
+def add_sums(policy: Policy, model: Model, owner: Owner, sign: float) -> None:
+    """Add the owner's sums to the model's (sign 1) or take them out (sign -1)."""
+    if owner.model:
+        target, source = view(Vectors, model.sums), view(Vectors, owner.model.sums)
+        for p in range(model.size - model.factor_size):
+            target[p] += sign * source[p]
+    else:
+        for i in range(owner.n_rows):
+            update_sums(model, recall(policy, owner, i), sign)
+
+
+@routine
+def promote(policy: Policy, owner: Owner) -> None:
+    """Give the owner a model in place of her held rows."""
+    model = view(Model, take(policy.models))
+    replay(policy, owner, model)
+    add_sums(policy, model, owner, 1.0)
+    owner.model = model
+
+
+@inline
+def prepare(policy: Policy, owner: Owner) -> Model:
+    """The model to pass to `add_row`. Until then it has the owner's weights from before the row."""
+    if not owner.model and owner.n_rows >= policy.compact_rows:
+        promote(policy, owner)
+    return own_model(policy, owner)
+
+
+@inline
+def keep_row(policy: Policy, owner: Owner) -> None:
+    """Add `policy.row` to the owner's sums, or to the rows that she holds."""
+    row, dim = policy.row, policy.dim
+    if owner.model:
+        update_sums(owner.model, row, 1.0)
+    else:
+        kept = held(policy, owner, owner.n_rows)
+        for j in range(dim + 1):
+            kept[j] = row[j]
+    owner.n_rows += 1
+    owner.paid |= row[dim] != 0.0
+
+
+@inline
+def add_row(policy: Policy, owner: Owner, model: Model) -> None:
+    """Teach `policy.row` to the owner and to the model from `prepare`."""
+    update_factor(model, policy.row, policy.work)
+    keep_row(policy, owner)
+
+
+@inline
+def expect(policy: Policy, offer: Offer, slot: int) -> None:
+    """Have the next scoring fetch the evidence of the owner in `slot`."""
+    owner = owner_at(policy, slot)
+    if owner.model:
+        offer.upcoming = view(Floats, owner.model)
+        offer.upcoming_lines = min(policy.prior.size, PREFETCH_LIMIT)
+    else:
+        offer.upcoming, offer.upcoming_lines = view(Floats, owner), policy.owners.size >> 6
+
+
+@inline
+def erase(policy: Policy, owner: Owner) -> None:
+    """Overwrite all that is kept of the owner, and free her model."""
+    if owner.model:
+        give_back(policy.models, address(owner.model))
+    wipe(policy.owners, address(owner))

@@ -1,0 +1,54 @@
+"""The state that every policy has, and what a model must supply."""
+
+from collections.abc import Callable
+
+from dynucb.kernels.explore.state import Explorer
+from dynucb.kernels.language.jit import inline
+from dynucb.kernels.language.pointers import Floats
+from dynucb.kernels.language.structs import Struct
+from dynucb.kernels.offer import Offer
+from dynucb.kernels.random import Random
+from dynucb.kernels.ridge.layout import Model
+from dynucb.kernels.table import Table
+
+#: The largest magnitude of a feature, reward, weight or setting. Products of them stay finite.
+LARGEST = 1e30
+
+
+class Policy(Struct):
+    """A model adds its own fields in a subclass. The drivers see only these."""
+
+    #: Write each candidate's mean, width and score to the offer.
+    score: Callable[["Policy", Offer], None]
+    #: Write scores from one draw of the posterior, its spread multiplied by the float.
+    sample: Callable[["Policy", Offer, float, Random], None]
+    #: Learn `row` for the owner in the given slot.
+    learn: Callable[["Policy", int], None]
+
+    dim: int
+    alpha: float
+    n_updates: int
+    limit: float  # features beyond this magnitude go back to Python
+    removals: int  # how many arms have been removed, which dates each decision
+    explorer: Explorer
+    random: Random
+
+    owners: Table  # of `Owner`: users, or arms, or the one owner of a shared model
+    per_arm: int  # whether owners are arms
+    compact_rows: int  # an owner with no more rows than this holds them in place of a model
+    models: Table  # of `Model`
+    margin: int  # the most models that one row can take, besides its owner's
+    cramped: int  # set by a model that needs other memory before it learns again
+
+    prior: Model  # never changes
+    replayed: Model  # scratch, for an owner who has no model
+    row: Floats  # the row being learned, sqrt(weight) [x r 0 ...]
+    held_row: Floats  # scratch of the same size
+    work: Floats  # any kernel may overwrite it
+    offer: Offer
+
+
+@inline
+def has_room(policy: Policy, rows: int) -> bool:
+    """Whether that many rows of one round can be learned with the memory at hand."""
+    return policy.models.spare >= rows + policy.margin and not policy.cramped

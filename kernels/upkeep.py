@@ -1,0 +1,66 @@
+"""Changes to owners' evidence other than learning a row. They leave clusters to the caller."""
+
+import math
+
+from dynucb.kernels.language.jit import entry
+from dynucb.kernels.language.pointers import Floats, Ints, Vectors, address, view
+from dynucb.kernels.models.independent import learn
+from dynucb.kernels.owners import erase, held, new_model, owner_at, promote
+from dynucb.kernels.policy import Policy
+from dynucb.kernels.ridge.factor import refactor
+from dynucb.kernels.ridge.update import write_row
+
+
+@entry
+def erase_owner(policy: Policy, slot: int) -> None:
+    """Make a slot as good as new."""
+    erase(policy, owner_at(policy, slot))
+
+
+@entry
+def decay_owners(policy: Policy, factor: float) -> None:
+    """Multiply every owner's sums by `factor`. The ridge stays, so no width passes the prior's."""
+    root = math.sqrt(factor)
+    for slot in range(policy.owners.used):
+        owner = owner_at(policy, slot)
+        model = owner.model
+        if model:
+            sums = view(Vectors, model.sums)
+            for p in range(model.size - model.factor_size):
+                sums[p] = factor * sums[p]
+            refactor(model, policy.work)
+        else:
+            rows = held(policy, owner, 0)
+            for j in range(owner.n_rows * (policy.dim + 1)):
+                rows[j] *= root
+
+
+@entry
+def take_models(policy: Policy, addresses: Ints, count: int) -> None:
+    """Hand out `count` models that have seen nothing."""
+    for i in range(count):
+        addresses[i] = address(new_model(policy))
+
+
+@entry
+def absorb_rows(policy: Policy, slots: Ints, count: int, rows: Floats) -> None:
+    """For each i, teach rows[i], which is sqrt(weight) [x r], to the owner in slots[i]."""
+    dim = policy.dim
+    for i in range(count):
+        row = rows + i * (dim + 1)
+        write_row(policy.row, row, dim, row[dim], 1.0)
+        learn(policy, slots[i])
+
+
+@entry
+def absorb_sums(
+    policy: Policy, slots: Ints, count: int, sums: Floats, words: Ints, width: int
+) -> None:
+    """For each i, add sums[i, j] to word words[j] of the model of slots[i], and refactor it."""
+    for i in range(count):
+        owner = owner_at(policy, slots[i])
+        if not owner.model:
+            promote(policy, owner)
+        for j in range(width):
+            view(Floats, owner.model)[words[j]] += sums[i * width + j]
+        refactor(owner.model, policy.work)
