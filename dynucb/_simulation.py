@@ -85,20 +85,21 @@ def simulate(
         raise TypeError(f"rounds must be a Rounds, such as data.rounds(), but it is {rounds!r:.80}")
     n_rounds, count = rounds.rewards.shape
     width = 1 if k is None else min(whole_number("k", k), count)
-    picks = np.full((n_rounds, width), -1)
+    picks, items = np.empty((2, n_rounds, width), np.int64)
     paid, propensities = np.empty((2, n_rounds, width))
     tickets = np.empty((width, TICKET_HEADER + rounds.n_features))
 
     with policy._lock:
         batch, play = _describe(policy, rounds), batches.play
         batch.k, batch.tickets, batch.picks = width, address_of(tickets), address_of(picks)
+        batch.picked_items = address_of(items)
         batch.paid, batch.propensities = address_of(paid), address_of(propensities)
         policy._state.make_room_for(count)
         policy._state.scoring(play)
         driver = policy._state.learning(play)
         columns = _column_arms(policy, count) if rounds.candidates is None else None
         with (
-            _seated(policy, rounds, batch, columns, picks),
+            _seated(policy, rounds, batch, columns, items),
             progress_bar("Rounds", n_rounds, progress) as show,
         ):
             chunk = 16
@@ -110,10 +111,7 @@ def simulate(
                 )
                 show(batch.done)
 
-    if rounds.candidates is not None:
-        arms = np.take_along_axis(rounds.candidates, picks, axis=1)
-    else:
-        arms = picks.copy() if columns is None else id_array(columns)[picks]
+    arms = items if columns is None else id_array(columns)[picks]
     shape = picks.shape if k is not None else (n_rounds,)
     known = None if np.isnan(propensities).any() else propensities.reshape(shape)
     return Result(picks.reshape(shape), arms.reshape(shape), paid.reshape(shape), known)
@@ -189,8 +187,7 @@ def _seated(
         if by_user and rounds._users:
             learned = names[: rounds._users.codes[: batch.done].max(initial=-1) + 1]
         else:
-            chosen = np.take_along_axis(candidates[: batch.done], picks[: batch.done], axis=1)
-            learned = encode("arms", chosen.ravel()).distinct
+            learned = encode("arms", items[: batch.done].ravel()).distinct
         for name in learned:
             if name in waiting:
                 policy._bind(name, waiting.pop(name))

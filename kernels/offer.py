@@ -1,7 +1,12 @@
 """The candidates of one decision, and the room for their scores."""
 
-from dynucb.kernels.language.pointers import Floats, Ints
+from dynucb.kernels.language.jit import inline
+from dynucb.kernels.language.pointers import Floats, Ints, prefetch
 from dynucb.kernels.language.structs import Struct
+
+PIECE = 256  # bytes that are fetched for each wanted address
+STEPS = 21  # the blocks of W at dim = 25
+MOST_WANTED = 96  # pieces. More would push the scoring model out of the first-level cache
 
 
 class Offer(Struct):
@@ -17,8 +22,8 @@ class Offer(Struct):
     items: Ints
     arms: Ints  # slots, negative for new arms. Only per-arm models read them
 
-    upcoming: Floats  # memory needed soon, which scoring fetches while the multipliers are busy
-    upcoming_lines: int
+    wanted: Ints  # addresses of pieces of memory that are needed soon
+    n_wanted: int
 
     capacity: int
     in_order: Ints  # 0, 1, 2, ...: the items of a plain matrix
@@ -27,3 +32,24 @@ class Offer(Struct):
     scores: Floats
     highs: Floats  # for each block of scores, the highest
     ties: Ints  # and how many reach it
+
+
+@inline
+def want(offer: Offer, start: int, size: int) -> None:
+    """Ask for `size` bytes to be fetched while the next scoring keeps the multipliers busy."""
+    wanted = offer.wanted + offer.n_wanted
+    pieces = min((size + PIECE - 1) >> 8, MOST_WANTED - offer.n_wanted)
+    for i in range(pieces):
+        wanted[i] = start + PIECE * i
+    offer.n_wanted += pieces
+
+
+@inline
+def fetch_share(wanted: Ints, count: int, step: int) -> None:
+    """Fetch one of STEPS shares of what is wanted. Asking for all at once would stall."""
+    if step >= STEPS:
+        return
+    while step < count:
+        for offset in range(0, PIECE, 64):
+            prefetch(wanted[step] + offset)
+        step += STEPS

@@ -7,14 +7,13 @@ themselves, in a tenth of the memory. Replaying them gives the very model that s
 from dynucb.kernels.language.jit import inline, routine
 from dynucb.kernels.language.pointers import Floats, Vectors, address, view
 from dynucb.kernels.language.structs import Struct
-from dynucb.kernels.offer import Offer
+from dynucb.kernels.offer import Offer, want
 from dynucb.kernels.policy import Policy
 from dynucb.kernels.ridge.layout import Model
 from dynucb.kernels.ridge.update import update_factor, update_sums, write_row
 from dynucb.kernels.table import give_back, record, take, wipe
 
 HEADER = 5  # words in an `Owner`
-PREFETCH_LIMIT = 256  # cache lines. More would push the scoring model out of the first-level cache
 
 
 class Owner(Struct):
@@ -132,10 +131,9 @@ def expect(policy: Policy, offer: Offer, slot: int) -> None:
     """Have the next scoring fetch the evidence of the owner in `slot`."""
     owner = owner_at(policy, slot)
     if owner.model:
-        offer.upcoming = view(Floats, owner.model)
-        offer.upcoming_lines = min(policy.prior.size, PREFETCH_LIMIT)
+        want(offer, address(owner.model), 64 * policy.prior.size)
     else:
-        offer.upcoming, offer.upcoming_lines = view(Floats, owner), policy.owners.size >> 6
+        want(offer, address(owner), policy.owners.size)
 
 
 @inline

@@ -16,7 +16,7 @@ from dynucb.kernels.explore.leaders import block_count
 from dynucb.kernels.explore.state import TICKET_HEADER
 from dynucb.kernels.language.jit import Entry, address_of_routine
 from dynucb.kernels.language.simd import LANES
-from dynucb.kernels.offer import Offer
+from dynucb.kernels.offer import MOST_WANTED, Offer
 from dynucb.kernels.policy import Policy
 from dynucb.kernels.random import Random
 from dynucb.kernels.ridge import layout
@@ -46,7 +46,8 @@ class State:
         header = layout.new_header(dim, ridge)
         self.owners = Slabs(owners.HEADER + struct.compact_rows * (dim + 1))
         self.models = Slabs(LANES * header.size)
-        self.random, self.offer = Random(), Offer()
+        self._wanted = np.zeros(MOST_WANTED, np.int64)
+        self.random, self.offer = Random(), Offer(wanted=address_of(self._wanted))
         self._prior = aligned_zeros(LANES * header.factor_size)
         self._prior[:LANES] = np.frombuffer(header)
         self._prior[layout.positions(dim, "diagonal")] = 1 / ridge

@@ -8,13 +8,12 @@ from dynucb.kernels.explore.choose import choose
 from dynucb.kernels.explore.gradient import give_feedback
 from dynucb.kernels.explore.state import TICKET_HEADER, Ticket
 from dynucb.kernels.language.jit import entry, inline
-from dynucb.kernels.language.pointers import Floats, Ints, prefetch, view
-from dynucb.kernels.language.simd import LANES
+from dynucb.kernels.language.pointers import WORD, Floats, Ints, address, prefetch, view
 from dynucb.kernels.language.structs import Struct
+from dynucb.kernels.offer import MOST_WANTED, want
 from dynucb.kernels.owners import expect, owner_at
 from dynucb.kernels.policy import LARGEST, Policy, has_room
 
-PREFETCH_LIMIT = 2048  # floats. More would push the models out of the first-level cache
 LOOKAHEAD = 4  # rows
 
 
@@ -49,7 +48,8 @@ class Batch(Struct):
 
     # For `play` only.
     rewards: Floats
-    picks: Ints  # out, like the next two: k for each offer
+    picks: Ints  # out, like the next three: k for each offer
+    picked_items: Ints
     paid: Floats
     propensities: Floats
 
@@ -83,29 +83,35 @@ def pose(policy: Policy, batch: Batch, t: int) -> bool:
     offer.features, offer.stride = batch.features + t * batch.offer_stride, batch.candidate_stride
     offer.arms = batch.arms + t * batch.arms_stride
     offer.items = batch.items + t * batch.count if batch.items else offer.in_order
-    strays = 0
+    items, last, signs = offer.items, batch.n_items - 1, 0
     for i in range(batch.count):
-        strays += not 0 <= offer.items[i] < batch.n_items
-    return strays == 0
+        signs |= items[i] | (last - items[i])
+    return signs >= 0
 
 
 @inline
 def look_ahead(policy: Policy, batch: Batch, t: int) -> None:
     """Fetch what offer t will need, while the one before it is scored."""
-    if t >= batch.size:
+    offer, count, size = policy.offer, batch.count, WORD * policy.dim
+    offer.n_wanted = 0
+    if t + 1 >= batch.size:
         return
-    if batch.users[t] >= 0:
-        expect(policy, policy.offer, batch.users[t])
-    if t + 1 < batch.size and batch.users[t + 1] >= 0:
-        prefetch(view(Floats, owner_at(policy, batch.users[t + 1])))
-    if batch.count * policy.dim <= PREFETCH_LIMIT:
-        items = batch.items + t * batch.count if batch.items else policy.offer.in_order
-        for i in range(batch.count if batch.candidate_stride else 1):
-            x = batch.features + (t * batch.offer_stride + items[i] * batch.candidate_stride)
-            for j in range(0, policy.dim, LANES):
-                prefetch(x + j)
-        for i in range(0, batch.count if batch.rewards else 0, LANES):
-            prefetch(batch.rewards + (t * batch.count + i))
+    if policy.compact_rows:  # Only users are too many to stay in the cache.
+        if batch.users[t] >= 0:
+            expect(policy, offer, batch.users[t])
+        if batch.users[t + 1] >= 0:
+            prefetch(view(Floats, owner_at(policy, batch.users[t + 1])))
+    if batch.rewards:
+        want(offer, address(batch.rewards + t * count), WORD * count)
+    if not batch.items:
+        want(offer, address(batch.features + t * batch.offer_stride), WORD * batch.offer_stride)
+        return
+    want(offer, address(batch.items + (t + 1) * count), WORD * count)
+    table, items, wanted = address(batch.features), batch.items + t * count, offer.wanted + offer.n_wanted
+    rows = min(count, MOST_WANTED - offer.n_wanted)
+    for i in range(rows):  # The processor follows a longer row by itself.
+        wanted[i] = table + size * items[i]
+    offer.n_wanted += rows
 
 
 @entry
@@ -143,7 +149,7 @@ def play(policy: Policy, batch: Batch) -> int:
                 return NOT_FINITE
             slot = offer.arms[offer.items[index]] if policy.per_arm else offer.user
             learn_row(policy, slot, start + TICKET_HEADER, reward, 1.0)
-            batch.picks[i], batch.paid[i] = index, reward
+            batch.picks[i], batch.picked_items[i], batch.paid[i] = index, offer.items[index], reward
             batch.propensities[i] = view(Ticket, start).propensity
             total += reward
         give_feedback(policy.explorer, view(Ticket, batch.tickets), total / k)

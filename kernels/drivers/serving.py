@@ -6,7 +6,8 @@ from dynucb.kernels.explore.choose import choose, write_chances
 from dynucb.kernels.explore.gradient import give_feedback
 from dynucb.kernels.explore.state import TICKET_HEADER, Ticket
 from dynucb.kernels.language.jit import Matrix, entry, inline, routine
-from dynucb.kernels.language.pointers import Floats, Ints, view
+from dynucb.kernels.language.pointers import Floats, Ints, load_first, view
+from dynucb.kernels.language.simd import LANES, lane_max, lane_sum, maximum, zeros
 from dynucb.kernels.owners import expect
 from dynucb.kernels.policy import Policy, has_room
 from dynucb.kernels.ridge.update import write_row
@@ -18,10 +19,11 @@ BAD_SHAPE, BEYOND_LIMIT, NOT_FINITE, NO_ROOM = -1, -2, -3, -4
 @inline
 def within(values: Floats, count: int, limit: float) -> bool:
     """Whether no value is NaN or has a magnitude above `limit`."""
-    outliers = 0
-    for i in range(count):
-        outliers += not abs(values[i]) <= limit
-    return outliers == 0
+    peak, poison = zeros(), zeros()
+    for i in range(0, count, LANES):
+        some = load_first(values + i, count - i)
+        peak, poison = maximum(maximum(some, 0.0 - some), peak), poison + (some - some)
+    return lane_max(peak) + lane_sum(poison) <= limit
 
 
 @inline
@@ -35,7 +37,8 @@ def pose(policy: Policy, features: Matrix, count: int, user: int, arms: Ints) ->
         or not (rows == count or shares_row)
     ):
         return BAD_SHAPE
-    if user >= 0:
+    offer.n_wanted = 0
+    if user >= 0 and policy.compact_rows:
         expect(policy, offer, user)
     if not within(view(Floats, features), rows * columns, policy.limit):
         return BEYOND_LIMIT

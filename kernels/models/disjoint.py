@@ -6,7 +6,7 @@ from dynucb.kernels.language.jit import inline, routine
 from dynucb.kernels.language.pointers import Vectors, view
 from dynucb.kernels.language.simd import lane_sum, zeros
 from dynucb.kernels.models.independent import learn
-from dynucb.kernels.offer import Offer
+from dynucb.kernels.offer import Offer, fetch_share
 from dynucb.kernels.owners import owner_at
 from dynucb.kernels.policy import Policy
 from dynucb.kernels.random import Random, normal
@@ -33,6 +33,7 @@ def score(policy: Policy, offer: Offer) -> None:
             write_row(policy.work, offer.features + offer.stride * item, dim, 0.0, 1.0)
         model = arm_model(policy, offer.arms[item])
         mean, variance = zeros(), zeros()
+        fetch_share(offer.wanted, offer.n_wanted, i)
         for p in range(panel_count(dim)):
             y = project(model.lower, dim, x, p)
             mean += view(Vectors, model.weights)[p] * x[p]

@@ -5,40 +5,38 @@ lane of every tile goes through the same operations in the same order, so equal 
 bit-identical scores. To keep that true, never add two products: a * b + c * d can fuse two ways.
 """
 
+from typing import TypeVar
+
 from dynucb.kernels.language.jit import has_avx512, inline, routine
-from dynucb.kernels.language.pointers import (
-    Floats,
-    Ints,
-    Pointer,
-    Vectors,
-    prefetch,
-    transpose,
-    view,
-)
+from dynucb.kernels.language.pointers import Floats, Ints, Pointer, Vectors, transpose, view
 from dynucb.kernels.language.simd import LANES, Vector, VectorType, sqrt
-from dynucb.kernels.offer import Offer
-from dynucb.kernels.ridge.layout import BLOCK, TILE, Model, panel_origin
+from dynucb.kernels.offer import Offer, fetch_share
+from dynucb.kernels.ridge.layout import BLOCK, TILE, Model, panel_count, panel_origin
+
+Tile = TypeVar("Tile", bound=Pointer[Vector])
 
 # Scoring holds five tile-wide vectors at once. Only AVX-512 has the registers for wide tiles.
-WIDE = TILE if has_avx512() else LANES
-PREFETCH_LINES = 8  # for each block of W: a whole model during one tile at dim = 25
+HAS_WIDE_TILES = has_avx512()
+TRIMMED = TILE - LANES // 2
 
 
-class Wide(Pointer[Vector], element=VectorType(*[LANES] * (WIDE // LANES))):
-    """The address of a full tile."""
+class Wide(Pointer[Vector], element=VectorType(LANES, LANES, LANES, LANES)):
+    """A tile of 32 candidates."""
 
 
 class Trimmed(Pointer[Vector], element=VectorType(LANES, LANES, LANES, LANES // 2)):
-    """A full tile less its last four lanes, for processors that split each register in two."""
+    """The first 28 of a wide tile. Processors that split each register in two save an eighth."""
 
 
 @inline
 def fill_tile(tile: Floats, width: int, dim: int, offer: Offer, first: int, starts: Ints) -> None:
-    """tile[j * width + i] = feature j of candidate first + i. Spare lanes repeat the last."""
-    features, items, last = offer.features, offer.items, offer.count - 1
-    for i in range(width):
-        starts[i] = dim * items[min(first + i, last)]
+    """tile[j * width + i] = feature j of candidate first + i. Spare lanes hold another candidate."""
+    features, items, count = offer.features, offer.items + first, min(width, offer.count - first)
     whole = dim & -LANES
+    for i in range(count):
+        starts[i] = dim * items[i]
+    for i in range(count, width):
+        starts[i] = starts[0]
     for j in range(whole, dim):
         for i in range(width):
             tile[j * width + i] = features[starts[i] + j]
@@ -48,41 +46,41 @@ def fill_tile(tile: Floats, width: int, dim: int, offer: Offer, first: int, star
 
 
 @inline
-def score_tile(
-    model: Model,
-    tile: Pointer[Vector],
-    offer: Offer,
-    out: Pointer[Vector],
-    squares: Pointer[Vector],
-) -> None:
-    """out[0] = w'x and squares[0] = sum D_i y_i^2, where y = W x."""
+def block_of(lower: Floats, dim: int, row: int, column: int) -> Floats:
+    """W[row + i, column + j] is at 8i + j, as far as the edge of the panel."""
+    return lower + (LANES * (panel_origin(dim, column >> 3) + row) + (column & 7))
+
+
+@inline
+def score_tile(kind: type[Tile], model: Model, features: Floats, offer: Offer, first: int) -> None:
+    """Write w'x as the means, and for now sum D_i y_i^2 as the widths, where y = W x."""
     dim, lower, diagonal, weights = model.dim, model.lower, model.diagonal, model.weights
-    upcoming, lines = offer.upcoming, offer.upcoming_lines
+    tile, wanted, n_wanted, step = view(kind, features), offer.wanted, offer.n_wanted, 0
+    offer.n_wanted = 0
     mean = weights[0] * tile[0]
     for j in range(1, dim):
         mean += weights[j] * tile[j]
-    out[0] = mean
+    view(kind, offer.means + first)[0] = mean
 
-    total = mean - mean
+    total = 0.0 * tile[0]
     whole = dim & -BLOCK
     for row in range(0, whole, BLOCK):
-        x, w = tile + row, lower + (LANES * (panel_origin(dim, row >> 3) + row) + (row & 7))
+        x, w = tile + row, block_of(lower, dim, row, row)
         y0 = x[0]
         y1 = x[1] + w[8] * x[0]
         y2 = x[2] + w[16] * x[0] + w[17] * x[1]
         y3 = x[3] + w[24] * x[0] + w[25] * x[1] + w[26] * x[2]
         for column in range(0, row, BLOCK):
-            x = tile + column
-            w = lower + (LANES * (panel_origin(dim, column >> 3) + row) + (column & 7))
+            x, w = tile + column, block_of(lower, dim, row, column)
             for j in range(BLOCK):
                 y0 += w[j] * x[j]
                 y1 += w[8 + j] * x[j]
                 y2 += w[16 + j] * x[j]
                 y3 += w[24 + j] * x[j]
-            if lines > 0:
-                for line in range(PREFETCH_LINES):
-                    prefetch(upcoming + LANES * line)
-                upcoming, lines = upcoming + LANES * PREFETCH_LINES, lines - PREFETCH_LINES
+            fetch_share(wanted, n_wanted, step)
+            step += 1
+        fetch_share(wanted, n_wanted, step)
+        step += 1
         total += diagonal[row] * y0 * y0
         total += diagonal[row + 1] * y1 * y1
         total += diagonal[row + 2] * y2 * y2
@@ -90,38 +88,33 @@ def score_tile(
 
     for row in range(whole, dim):
         y = tile[row]
-        for column in range(row):
-            y += lower[LANES * (panel_origin(dim, column >> 3) + row) + (column & 7)] * tile[column]
+        for column in range(0, whole, BLOCK):
+            x, w = tile + column, block_of(lower, dim, row, column)
+            for j in range(BLOCK):
+                y += w[j] * x[j]
+        for j in range(row - whole):
+            y += block_of(lower, dim, row, whole)[j] * tile[whole + j]
         total += diagonal[row] * y * y
-    squares[0] = total
-    offer.upcoming, offer.upcoming_lines = upcoming, lines
+    view(kind, offer.widths + first)[0] = total
 
 
 @routine
 def score_tiles(model: Model, offer: Offer, exploration: float, work: Floats) -> None:
     """Write every candidate's mean, width and score = mean + exploration * width to the offer."""
-    starts, tile = view(Ints, work), work + TILE
-    done = 0
-    while done < offer.count:
-        left, means, squares = offer.count - done, offer.means + done, offer.widths + done
-        width = WIDE if left > 2 * LANES else LANES
-        fill_tile(tile, width, model.dim, offer, done, starts)
-        if width == LANES:
-            score_tile(
-                model, view(Vectors, tile), offer, view(Vectors, means), view(Vectors, squares)
-            )
-        elif left <= 28:
-            score_tile(
-                model, view(Trimmed, tile), offer, view(Trimmed, means), view(Trimmed, squares)
-            )
-        else:
-            score_tile(model, view(Wide, tile), offer, view(Wide, means), view(Wide, squares))
-        done += width
-    mean, widths, scores = (
-        view(Vectors, offer.means),
-        view(Vectors, offer.widths),
-        view(Vectors, offer.scores),
-    )
-    for p in range((offer.count + LANES - 1) >> 3):
+    starts, tile, done = view(Ints, work), work + TILE, 0
+    if HAS_WIDE_TILES:
+        while offer.count - done > 2 * LANES:
+            fill_tile(tile, TILE, model.dim, offer, done, starts)
+            if offer.count - done > TRIMMED:
+                score_tile(Wide, model, tile, offer, done)
+            else:
+                score_tile(Trimmed, model, tile, offer, done)
+            done += TILE
+    for first in range(done, offer.count, LANES):
+        fill_tile(tile, LANES, model.dim, offer, first, starts)
+        score_tile(Vectors, model, tile, offer, first)
+
+    means, widths = view(Vectors, offer.means), view(Vectors, offer.widths)
+    for p in range(panel_count(offer.count)):
         widths[p] = sqrt(widths[p])
-        scores[p] = mean[p] + exploration * widths[p]
+        view(Vectors, offer.scores)[p] = means[p] + exploration * widths[p]
