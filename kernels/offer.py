@@ -22,6 +22,10 @@ class Offer(Struct):
     items: Ints
     arms: Ints  # slots, negative for new arms. Only per-arm models read them
 
+    leader_only: int  # whether the caller needs to know nothing but who has the highest score
+    leader: int  # then scoring may say so here. Otherwise it leaves this at -1
+    doubt: int  # how often a quick look has failed to tell, lately
+
     wanted: Ints  # addresses of pieces of memory that are needed soon
     n_wanted: int
 
@@ -45,11 +49,11 @@ def want(offer: Offer, start: int, size: int) -> None:
 
 
 @inline
-def fetch_share(wanted: Ints, count: int, step: int) -> None:
-    """Fetch one of STEPS shares of what is wanted. Asking for all at once would stall."""
-    if step >= STEPS:
-        return
-    while step < count:
+def fetch_share(wanted: Ints, count: int, step: int) -> int:
+    """Fetch one of STEPS shares of what is wanted, since all at once would stall. Count the step."""
+    piece = step if step < STEPS else count
+    while piece < count:
         for offset in range(0, PIECE, 64):
-            prefetch(wanted[step] + offset)
-        step += STEPS
+            prefetch(wanted[piece] + offset)
+        piece += STEPS
+    return step + 1

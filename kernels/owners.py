@@ -5,6 +5,7 @@ themselves, in a tenth of the memory. Replaying them gives the very model that s
 """
 
 from dynucb.kernels.language.jit import inline, routine
+from dynucb.kernels.language.loads import copy_floats
 from dynucb.kernels.language.pointers import Floats, Vectors, address, view
 from dynucb.kernels.language.structs import Struct
 from dynucb.kernels.offer import Offer, want
@@ -108,15 +109,12 @@ def prepare(policy: Policy, owner: Owner) -> Model:
 @inline
 def keep_row(policy: Policy, owner: Owner) -> None:
     """Add `policy.row` to the owner's sums, or to the rows that she holds."""
-    row, dim = policy.row, policy.dim
     if owner.model:
-        update_sums(owner.model, row, 1.0)
+        update_sums(owner.model, policy.row, 1.0)
     else:
-        kept = held(policy, owner, owner.n_rows)
-        for j in range(dim + 1):
-            kept[j] = row[j]
+        copy_floats(held(policy, owner, owner.n_rows), policy.row, policy.dim + 1)
     owner.n_rows += 1
-    owner.paid |= row[dim] != 0.0
+    owner.paid |= policy.row[policy.dim] != 0.0
 
 
 @inline

@@ -107,7 +107,11 @@ def look_ahead(policy: Policy, batch: Batch, t: int) -> None:
         want(offer, address(batch.features + t * batch.offer_stride), WORD * batch.offer_stride)
         return
     want(offer, address(batch.items + (t + 1) * count), WORD * count)
-    table, items, wanted = address(batch.features), batch.items + t * count, offer.wanted + offer.n_wanted
+    table, items, wanted = (
+        address(batch.features),
+        batch.items + t * count,
+        offer.wanted + offer.n_wanted,
+    )
     rows = min(count, MOST_WANTED - offer.n_wanted)
     for i in range(rows):  # The processor follows a longer row by itself.
         wanted[i] = table + size * items[i]

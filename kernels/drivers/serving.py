@@ -6,7 +6,8 @@ from dynucb.kernels.explore.choose import choose, write_chances
 from dynucb.kernels.explore.gradient import give_feedback
 from dynucb.kernels.explore.state import TICKET_HEADER, Ticket
 from dynucb.kernels.language.jit import Matrix, entry, inline, routine
-from dynucb.kernels.language.pointers import Floats, Ints, load_first, view
+from dynucb.kernels.language.loads import load_first
+from dynucb.kernels.language.pointers import Floats, Ints, view
 from dynucb.kernels.language.simd import LANES, lane_max, lane_sum, maximum, zeros
 from dynucb.kernels.owners import expect
 from dynucb.kernels.policy import Policy, has_room

@@ -14,6 +14,7 @@ from dynucb.kernels.explore.square import draw_from, square_chances
 from dynucb.kernels.explore.state import GRADIENT, SQUARE, THOMPSON, TICKET_HEADER, Ticket
 from dynucb.kernels.explore.thompson import estimate_chances, estimate_propensities
 from dynucb.kernels.language.jit import routine
+from dynucb.kernels.language.loads import copy_floats
 from dynucb.kernels.language.pointers import Floats, view
 from dynucb.kernels.policy import Policy
 from dynucb.kernels.random import below, uniform
@@ -26,18 +27,23 @@ DEFAULT_SAMPLES = 10_000
 def choose(policy: Policy, tickets: Floats, k: int) -> bool:
     """Write k tickets for `policy.offer`, k at most its count. Fail if a score is not finite."""
     explorer, offer, random, dim = policy.explorer, policy.offer, policy.random, policy.dim
+    offer.leader = -1
     if explorer.kind == THOMPSON:
         policy.sample(policy, offer, explorer.setting, random)
     else:
+        offer.leader_only = k == 1 and explorer.kind != SQUARE
         policy.score(policy, offer)
-    if not survey(offer):
+        offer.leader_only = False
+    leader = offer.leader
+    if leader < 0 and not survey(offer):
         return False
 
     open_decision(explorer, policy.n_updates)
     draw = draw_rate(explorer, random)
     epsilon = explorer.epsilons[draw]
     for slot in range(k):
-        (high, ties), left = leaders(offer), offer.count - slot
+        high, ties = leaders(offer) if leader < 0 else (offer.scores[leader], 1)
+        left = offer.count - slot
         if explorer.kind == SQUARE:
             chances = square_chances(explorer, offer, policy.n_updates, high, ties, left)
             index = draw_from(chances, offer.count, random)
@@ -45,6 +51,8 @@ def choose(policy: Policy, tickets: Floats, k: int) -> bool:
         else:
             if epsilon > 0.0 and uniform(random) < epsilon:
                 index = any_left(offer, random)
+            elif leader >= 0:
+                index = leader
             else:
                 index = nth_leader(offer, high, below(random, ties) if ties > 1 else 0)
             greedy_share = 1.0 / ties if offer.scores[index] == high else 0.0
@@ -60,8 +68,7 @@ def choose(policy: Policy, tickets: Floats, k: int) -> bool:
         ticket.propensity = math.nan if explorer.kind == THOMPSON else propensity
         ticket.draw = draw if explorer.kind == GRADIENT else -1
         ticket.epsilon, ticket.chance = epsilon, explorer.chances[draw]
-        for j in range(dim):
-            start[TICKET_HEADER + j] = x[j]
+        copy_floats(start + TICKET_HEADER, x, dim)
 
     if explorer.samples:
         estimate_propensities(policy, tickets, k)

@@ -25,14 +25,8 @@ from numba.extending import (
     unbox,
 )
 
-from dynucb.kernels.language.primitives import DOUBLE, INT32, INT64, call_llvm, primitive
-from dynucb.kernels.language.simd import (
-    LANES,
-    REGISTER,
-    Vector,
-    compare_lane_numbers,
-    swap_blocks,
-)
+from dynucb.kernels.language.primitives import INT32, INT64, call_llvm, primitive
+from dynucb.kernels.language.simd import Vector
 
 T = TypeVar("T")
 
@@ -84,6 +78,10 @@ class Pointer(Generic[T], metaclass=Viewable):
 
 class Floats(Pointer[float], element=types.float64):
     """The address of 64-bit floats."""
+
+
+class Singles(Pointer[float], element=types.float32):
+    """The address of 32-bit floats."""
 
 
 class Ints(Pointer[int], element=types.int64):
@@ -182,29 +180,3 @@ def prefetch(builder: Any, line: Any) -> None:
     """Start loading a cache line that will be needed soon. Never faults."""
     for_reading, keep_close, is_data = INT32(0), INT32(3), INT32(1)
     call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), line, for_reading, keep_close, is_data)
-
-
-def _vector_at(builder: Any, floats: Any, offset: Any) -> Any:
-    start = builder.gep(builder.bitcast(floats, DOUBLE.as_pointer()), [offset], inbounds=True)
-    return builder.bitcast(start, REGISTER.as_pointer())
-
-
-@primitive(Vector, Floats, int)
-def load_first(builder: Any, source: Any, count: Any) -> Any:
-    """The first `count` floats, up to eight, and then zeros. Nothing beyond them is read."""
-    wanted = compare_lane_numbers(builder, "<", count)
-    arguments = _vector_at(builder, source, INT64(0)), INT32(1), wanted, REGISTER(None)
-    return call_llvm(builder, "llvm.masked.load.v8f64.p0", REGISTER, *arguments)
-
-
-@primitive(None, Floats, int, Floats, Ints)
-def transpose(builder: Any, target: Any, stride: Any, source: Any, starts: Any) -> None:
-    """target[j * stride + i] = source[starts[i] + j] for i and j below LANES."""
-    starts = builder.bitcast(starts, INT64.as_pointer())
-    offsets = [builder.load(builder.gep(starts, [INT64(i)])) for i in range(LANES)]
-    rows = [builder.load(_vector_at(builder, source, offset), align=1) for offset in offsets]
-    for size in 1, 2, 4:
-        for i in (i for i in range(LANES) if not i & size):
-            rows[i], rows[i + size] = swap_blocks(builder, rows[i], rows[i + size], size)
-    for j, column in enumerate(rows):
-        builder.store(column, _vector_at(builder, target, builder.mul(stride, INT64(j))), align=1)

@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 
 T = TypeVar("T")
 
-INT32, INT64, DOUBLE = ir.IntType(32), ir.IntType(64), ir.DoubleType()
+INT32, INT64, SINGLE, DOUBLE = ir.IntType(32), ir.IntType(64), ir.FloatType(), ir.DoubleType()
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, None: types.none}
 

@@ -17,7 +17,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from dynucb.kernels.language.primitives import DOUBLE, INT32, INT64, call_llvm, primitive
+from dynucb.kernels.language.primitives import DOUBLE, INT32, INT64, SINGLE, call_llvm, primitive
 
 LANES = 8  # floats in a vector, and in a cache line
 REGISTER = ir.VectorType(DOUBLE, LANES)
@@ -26,14 +26,18 @@ REGISTER = ir.VectorType(DOUBLE, LANES)
 class VectorType(types.Type):  # type: ignore[misc]
     """Floats that are added and multiplied lane by lane, held in registers of the given widths."""
 
-    def __init__(self, *widths: int) -> None:
-        self.widths = widths
-        super().__init__(f"Vector{widths}")
+    def __init__(self, *widths: int, bits: int = 64) -> None:
+        self.widths, self.bits = widths, bits
+        super().__init__(f"Vector{bits}{widths}")
+
+    @property
+    def lane(self) -> Any:
+        return DOUBLE if self.bits == 64 else SINGLE
 
 
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: VectorType) -> None:
-        registers = [ir.VectorType(DOUBLE, width) for width in vector.widths]
+        registers = [ir.VectorType(vector.lane, width) for width in vector.widths]
         layout = registers[0] if len(registers) == 1 else ir.LiteralStructType(registers)
         super().__init__(manager, vector, layout)
 
@@ -75,15 +79,16 @@ def _define_lanewise(instruction: str, *functions: Callable[[Any, Any], Any]) ->
     """Teach `functions` to take two vectors, or a vector and a float."""
 
     def result_type(left: Any, right: Any) -> Any:
-        kinds = {left, right} - {types.float64}
+        kinds = {left, right} - {types.float64, types.float32}
         return kinds.pop() if [type(kind) for kind in kinds] == [VectorType] else None
 
     def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        widths = signature.return_type.widths
+        widths, lane = signature.return_type.widths, signature.return_type.lane
 
         def registers(value: Any) -> Any:
-            if value.type == DOUBLE:
-                return [splat(builder, value, width) for width in widths]
+            if value.type in (DOUBLE, SINGLE):
+                scalar = value if value.type == lane else builder.fptrunc(value, lane)
+                return [splat(builder, scalar, width) for width in widths]
             return cgutils.unpack_tuple(builder, value) if len(widths) > 1 else [value]
 
         emit, pairs = getattr(builder, instruction), zip(*map(registers, operands), strict=True)
@@ -178,8 +183,9 @@ def shift_in(builder: Any, first: Any, vector: Any) -> Any:
 
 def swap_blocks(builder: Any, top: Any, bottom: Any, size: int) -> tuple[Any, Any]:
     """With blocks of `size` lanes, turn rows (a b) and (c d) into (a c) and (b d)."""
-    new_top = [j - size + LANES if j & size else j for j in range(LANES)]
-    new_bottom = [j + LANES if j & size else j + size for j in range(LANES)]
+    width = top.type.count
+    new_top = [j - size + width if j & size else j for j in range(width)]
+    new_bottom = [j + width if j & size else j + size for j in range(width)]
     return shuffle(builder, top, bottom, new_top), shuffle(builder, top, bottom, new_bottom)
 
 

@@ -19,7 +19,7 @@ from dynucb.kernels.random import Random
 from dynucb.kernels.ridge.factor import refactor
 from dynucb.kernels.ridge.layout import Model, panel_count
 from dynucb.kernels.ridge.posterior import sample_scores
-from dynucb.kernels.ridge.tiles import score_tiles
+from dynucb.kernels.ridge.screen import score_candidates
 from dynucb.kernels.ridge.update import update_factor, update_sums
 from dynucb.kernels.table import Table, record
 
@@ -130,7 +130,7 @@ def serving_model(policy: Clustered, user: int) -> Model:
 
 @routine
 def score(policy: Clustered, offer: Offer) -> None:
-    score_tiles(serving_model(policy, offer.user), offer, exploration(policy), policy.work)
+    score_candidates(serving_model(policy, offer.user), offer, exploration(policy), policy.work)
 
 
 @routine

@@ -7,7 +7,7 @@ from dynucb.kernels.policy import Policy
 from dynucb.kernels.random import Random
 from dynucb.kernels.ridge.layout import Model
 from dynucb.kernels.ridge.posterior import sample_scores
-from dynucb.kernels.ridge.tiles import score_tiles
+from dynucb.kernels.ridge.screen import score_candidates
 
 
 @inline
@@ -17,7 +17,7 @@ def serving_model(policy: Policy, user: int) -> Model:
 
 @routine
 def score(policy: Policy, offer: Offer) -> None:
-    score_tiles(serving_model(policy, offer.user), offer, policy.alpha, policy.work)
+    score_candidates(serving_model(policy, offer.user), offer, policy.alpha, policy.work)
 
 
 @routine

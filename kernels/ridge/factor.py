@@ -10,7 +10,8 @@ U lies in working memory, in panels of eight columns. Panel p holds rows 0 to 8p
 from typing import NamedTuple, TypeAlias
 
 from dynucb.kernels.language.jit import inline, routine
-from dynucb.kernels.language.pointers import Floats, Ints, Vectors, transpose, view
+from dynucb.kernels.language.loads import transpose
+from dynucb.kernels.language.pointers import Floats, Ints, Vectors, view
 from dynucb.kernels.language.simd import LANES, Vector, one_hot, zeros
 from dynucb.kernels.ridge.layout import BLOCK, Model, panel_count, panel_of
 

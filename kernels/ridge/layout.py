@@ -83,7 +83,7 @@ def triangle_size(size: int) -> int:
 def work_size(dim: int) -> int:
     """Floats of working memory that are enough for any one kernel on a model."""
     padded = padded_size(dim)
-    return max(padded * (padded + LANES), TILE * padded) + 4 * TILE
+    return padded * (padded + TILE) + 8 * TILE
 
 
 def new_header(dim: int, ridge: float) -> Model:

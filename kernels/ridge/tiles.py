@@ -5,65 +5,71 @@ lane of every tile goes through the same operations in the same order, so equal 
 bit-identical scores. To keep that true, never add two products: a * b + c * d can fuse two ways.
 """
 
-from typing import TypeVar
-
 from dynucb.kernels.language.jit import has_avx512, inline, routine
-from dynucb.kernels.language.pointers import Floats, Ints, Pointer, Vectors, transpose, view
+from dynucb.kernels.language.loads import transpose
+from dynucb.kernels.language.pointers import Floats, Ints, Pointer, Vectors, view
 from dynucb.kernels.language.simd import LANES, Vector, VectorType, sqrt
 from dynucb.kernels.offer import Offer, fetch_share
 from dynucb.kernels.ridge.layout import BLOCK, TILE, Model, panel_count, panel_origin
 
-Tile = TypeVar("Tile", bound=Pointer[Vector])
-
 # Scoring holds five tile-wide vectors at once. Only AVX-512 has the registers for wide tiles.
 HAS_WIDE_TILES = has_avx512()
-TRIMMED = TILE - LANES // 2
 
 
-class Wide(Pointer[Vector], element=VectorType(LANES, LANES, LANES, LANES)):
+class Wide(Pointer[Vector], element=VectorType(*[LANES] * (TILE // LANES))):
     """A tile of 32 candidates."""
 
 
-class Trimmed(Pointer[Vector], element=VectorType(LANES, LANES, LANES, LANES // 2)):
-    """The first 28 of a wide tile. Processors that split each register in two save an eighth."""
-
-
 @inline
-def fill_tile(tile: Floats, width: int, dim: int, offer: Offer, first: int, starts: Ints) -> None:
-    """tile[j * width + i] = feature j of candidate first + i. Spare lanes hold another candidate."""
+def start_tile(
+    tile: Pointer[float], width: int, dim: int, offer: Offer, first: int, starts: Ints
+) -> None:
+    """Find where each lane's candidate starts, and copy the features past the last whole vector.
+
+    Lane i is candidate first + i. Spare lanes repeat the first.
+    """
     features, items, count = offer.features, offer.items + first, min(width, offer.count - first)
-    whole = dim & -LANES
     for i in range(count):
         starts[i] = dim * items[i]
     for i in range(count, width):
         starts[i] = starts[0]
-    for j in range(whole, dim):
+    for j in range(dim & -LANES, dim):
         for i in range(width):
             tile[j * width + i] = features[starts[i] + j]
-    for i in range(0, width, LANES):
-        for j in range(0, whole, LANES):
-            transpose(tile + (j * width + i), width, features + j, starts + i)
 
 
 @inline
-def block_of(lower: Floats, dim: int, row: int, column: int) -> Floats:
+def fill_tile(tile: Floats, width: int, dim: int, offer: Offer, first: int, starts: Ints) -> None:
+    """tile[j * width + i] = feature j of candidate first + i."""
+    start_tile(tile, width, dim, offer, first, starts)
+    for i in range(0, width, LANES):
+        for j in range(0, dim & -LANES, LANES):
+            transpose(tile + (j * width + i), width, offer.features + j, starts + i)
+
+
+@inline
+def block_of(lower: Pointer[float], dim: int, row: int, column: int) -> Pointer[float]:
     """W[row + i, column + j] is at 8i + j, as far as the edge of the panel."""
     return lower + (LANES * (panel_origin(dim, column >> 3) + row) + (column & 7))
 
 
 @inline
-def score_tile(kind: type[Tile], model: Model, features: Floats, offer: Offer, first: int) -> None:
-    """Write w'x as the means, and for now sum D_i y_i^2 as the widths, where y = W x."""
-    dim, lower, diagonal, weights = model.dim, model.lower, model.diagonal, model.weights
-    tile, wanted, n_wanted, step = view(kind, features), offer.wanted, offer.n_wanted, 0
-    offer.n_wanted = 0
-    mean = weights[0] * tile[0]
+def mean(weights: Pointer[float], dim: int, tile: Pointer[Vector]) -> Vector:
+    """w'x"""
+    total = weights[0] * tile[0] + 0.0
     for j in range(1, dim):
-        mean += weights[j] * tile[j]
-    view(kind, offer.means + first)[0] = mean
+        total += weights[j] * tile[j]
+    return total
 
-    total = 0.0 * tile[0]
-    whole = dim & -BLOCK
+
+@inline
+def variance(
+    lower: Pointer[float], diagonal: Pointer[float], dim: int, tile: Pointer[Vector], offer: Offer
+) -> Vector:
+    """sum D_i y_i^2, where y = W x. Meanwhile fetch what the offer wants."""
+    wanted, n_wanted, step = offer.wanted, offer.n_wanted, 0
+    offer.n_wanted = 0
+    total, whole = tile[0] - tile[0], dim & -BLOCK
     for row in range(0, whole, BLOCK):
         x, w = tile + row, block_of(lower, dim, row, row)
         y0 = x[0]
@@ -77,10 +83,8 @@ def score_tile(kind: type[Tile], model: Model, features: Floats, offer: Offer, f
                 y1 += w[8 + j] * x[j]
                 y2 += w[16 + j] * x[j]
                 y3 += w[24 + j] * x[j]
-            fetch_share(wanted, n_wanted, step)
-            step += 1
-        fetch_share(wanted, n_wanted, step)
-        step += 1
+            step = fetch_share(wanted, n_wanted, step)
+        step = fetch_share(wanted, n_wanted, step)
         total += diagonal[row] * y0 * y0
         total += diagonal[row + 1] * y1 * y1
         total += diagonal[row + 2] * y2 * y2
@@ -90,31 +94,37 @@ def score_tile(kind: type[Tile], model: Model, features: Floats, offer: Offer, f
         y = tile[row]
         for column in range(0, whole, BLOCK):
             x, w = tile + column, block_of(lower, dim, row, column)
-            for j in range(BLOCK):
-                y += w[j] * x[j]
+            y = y + w[0] * x[0] + w[1] * x[1] + w[2] * x[2] + w[3] * x[3]
         for j in range(row - whole):
             y += block_of(lower, dim, row, whole)[j] * tile[whole + j]
         total += diagonal[row] * y * y
-    view(kind, offer.widths + first)[0] = total
+    return total
 
 
 @routine
 def score_tiles(model: Model, offer: Offer, exploration: float, work: Floats) -> None:
     """Write every candidate's mean, width and score = mean + exploration * width to the offer."""
+    dim, weights, diagonal, lower = model.dim, model.weights, model.diagonal, model.lower
     starts, tile, done = view(Ints, work), work + TILE, 0
     if HAS_WIDE_TILES:
-        while offer.count - done > 2 * LANES:
-            fill_tile(tile, TILE, model.dim, offer, done, starts)
-            if offer.count - done > TRIMMED:
-                score_tile(Wide, model, tile, offer, done)
-            else:
-                score_tile(Trimmed, model, tile, offer, done)
+        wide = view(Wide, tile)
+        while offer.count - done > TILE // 2:
+            fill_tile(tile, TILE, dim, offer, done, starts)
+            view(Wide, offer.means + done)[0] = mean(weights, dim, wide)
+            view(Wide, offer.widths + done)[0] = variance(lower, diagonal, dim, wide, offer)
             done += TILE
-    for first in range(done, offer.count, LANES):
-        fill_tile(tile, LANES, model.dim, offer, first, starts)
-        score_tile(Vectors, model, tile, offer, first)
 
-    means, widths = view(Vectors, offer.means), view(Vectors, offer.widths)
+    narrow, means, widths = (
+        view(Vectors, tile),
+        view(Vectors, offer.means),
+        view(Vectors, offer.widths),
+    )
     for p in range(panel_count(offer.count)):
+        if LANES * p >= done:
+            fill_tile(tile, LANES, dim, offer, LANES * p, starts)
+            means[p], widths[p] = (
+                mean(weights, dim, narrow),
+                variance(lower, diagonal, dim, narrow, offer),
+            )
         widths[p] = sqrt(widths[p])
         view(Vectors, offer.scores)[p] = means[p] + exploration * widths[p]

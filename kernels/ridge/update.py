@@ -1,7 +1,8 @@
 """Teach a model one row, given as z = sqrt(weight) [x r 0 ...], in O(dim^2)."""
 
 from dynucb.kernels.language.jit import inline, routine
-from dynucb.kernels.language.pointers import Floats, Vectors, load_first, view
+from dynucb.kernels.language.loads import load_first
+from dynucb.kernels.language.pointers import Floats, Vectors, view
 from dynucb.kernels.language.simd import (
     LANES,
     Vector,

@@ -1,0 +1,96 @@
+"""Moves between memory and vectors that are more than a plain load or store."""
+
+from typing import Any
+
+from llvmlite import ir
+
+from dynucb.kernels.language.jit import inline
+from dynucb.kernels.language.pointers import Floats, Ints, Singles, Vectors, view
+from dynucb.kernels.language.primitives import INT32, INT64, SINGLE, call_llvm, primitive
+from dynucb.kernels.language.simd import (
+    LANES,
+    REGISTER,
+    Vector,
+    compare_lane_numbers,
+    shuffle,
+    swap_blocks,
+)
+
+_SINGLES = ir.VectorType(SINGLE, LANES)
+
+
+def _at(builder: Any, base: Any, offset: Any, register: Any = REGISTER) -> Any:
+    start = builder.gep(
+        builder.bitcast(base, register.element.as_pointer()), [offset], inbounds=True
+    )
+    return builder.bitcast(start, register.as_pointer())
+
+
+def _load_rows(builder: Any, source: Any, starts: Any, count: int) -> list[Any]:
+    starts = builder.bitcast(starts, INT64.as_pointer())
+    offsets = [builder.load(builder.gep(starts, [INT64(i)])) for i in range(count)]
+    return [builder.load(_at(builder, source, offset), align=1) for offset in offsets]
+
+
+def _store_columns(builder: Any, target: Any, stride: Any, rows: list[Any]) -> None:
+    for size in 1, 2, 4:
+        for i in (i for i in range(LANES) if not i & size):
+            rows[i], rows[i + size] = swap_blocks(builder, rows[i], rows[i + size], size)
+    for j, column in enumerate(rows):
+        builder.store(
+            column, _at(builder, target, builder.mul(stride, INT64(j)), column.type), align=1
+        )
+
+
+@primitive(Vector, Floats, int)
+def load_first(builder: Any, source: Any, count: Any) -> Any:
+    """The first `count` floats, up to eight, and then zeros. Nothing beyond them is read."""
+    wanted = compare_lane_numbers(builder, "<", count)
+    arguments = _at(builder, source, INT64(0)), INT32(1), wanted, REGISTER(None)
+    return call_llvm(builder, "llvm.masked.load.v8f64.p0", REGISTER, *arguments)
+
+
+@primitive(None, Floats, int, Floats, Ints)
+def transpose(builder: Any, target: Any, stride: Any, source: Any, starts: Any) -> None:
+    """target[j * stride + i] = source[starts[i] + j] for i and j below 8."""
+    _store_columns(builder, target, stride, _load_rows(builder, source, starts, LANES))
+
+
+@primitive(None, Singles, int, Floats, Ints)
+def transpose_to_singles(builder: Any, target: Any, stride: Any, source: Any, starts: Any) -> None:
+    """target[j * stride + i] = source[starts[i] + j], rounded, for i below 16 and j below 8."""
+    rows = [
+        builder.fptrunc(row, _SINGLES) for row in _load_rows(builder, source, starts, 2 * LANES)
+    ]
+    pairs = [shuffle(builder, rows[i], rows[LANES + i], range(2 * LANES)) for i in range(LANES)]
+    _store_columns(builder, target, stride, pairs)
+
+
+@primitive(Vector, Singles)
+def load_singles(builder: Any, source: Any) -> Any:
+    """Eight 32-bit floats, widened."""
+    return builder.fpext(builder.load(_at(builder, source, INT64(0), _SINGLES), align=1), REGISTER)
+
+
+@primitive(None, Singles, Vector)
+def store_singles(builder: Any, target: Any, vector: Any) -> None:
+    """Store a vector, rounded to eight 32-bit floats."""
+    builder.store(
+        builder.fptrunc(vector, _SINGLES), _at(builder, target, INT64(0), _SINGLES), align=1
+    )
+
+
+@primitive(Vector, Singles)
+def load_square_roots(builder: Any, source: Any) -> Any:
+    """The square roots of eight 32-bit floats, taken before they are widened."""
+    singles = builder.load(_at(builder, source, INT64(0), _SINGLES), align=1)
+    return builder.fpext(call_llvm(builder, "llvm.sqrt.v8f32", _SINGLES, singles), REGISTER)
+
+
+@inline
+def copy_floats(target: Floats, source: Floats, count: int) -> None:
+    """target[:count] = source[:count], where the two do not overlap."""
+    for j in range(0, count & -LANES, LANES):
+        view(Vectors, target + j)[0] = view(Vectors, source + j)[0]
+    for j in range(count & -LANES, count):
+        target[j] = source[j]
