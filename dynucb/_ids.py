@@ -95,6 +95,5 @@ def encode(name: str, values: Any) -> Coded:
 
 def stable_hash(value: Id, salt: int) -> int:
     """64 bits that depend on the id and the salt alone, in every process and release."""
-    text = f"{salt}:{'s' if isinstance(value, str) else 'i'}{value}"
-    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
-    return int.from_bytes(digest, "little")
+    text = f"{salt}:s{value}" if isinstance(value, str) else f"{salt}:i{value}"
+    return int.from_bytes(hashlib.blake2s(text.encode("utf-8", "surrogatepass")).digest()[:8])

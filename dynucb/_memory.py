@@ -56,14 +56,14 @@ class Slabs:
     def __init__(self, words: int) -> None:
         size = -(-words * WORD // LINE) * LINE
         self.table = Table(shift=max((_PAGE // size).bit_length() - 1, 0), size=size)
-        self.capacity = 0
+        self.capacity, self._size, self._per_page = 0, size, 1 << self.table.shift
         self._slabs: list[FloatArray] = []
         self._pages = np.zeros(0, np.int64)
 
     def reserve(self, records: int) -> None:
         """Make the capacity at least `records`. Memory costs nothing until it is first used."""
-        table = self.table
         while self.capacity < records:
+            table = self.table
             page_size, known = table.size << table.shift, self.capacity >> table.shift
             wanted = max(known, (records - self.capacity) >> table.shift)
             count = max(min(wanted, _SLAB // page_size), 1)
@@ -83,13 +83,13 @@ class Slabs:
 
     def start(self, slot: int) -> int:
         """The address of one record."""
-        page, place = divmod(slot, 1 << self.table.shift)
-        return self._pages.item(page) + place * self.table.size
+        page, place = divmod(slot, self._per_page)
+        return self._pages.item(page) + place * self._size
 
     def starts(self, slots: IntArray) -> IntArray:
         """The addresses of many records."""
-        pages, places = np.divmod(slots, 1 << self.table.shift)
-        return np.asarray(self._pages[pages] + places * self.table.size)
+        pages, places = np.divmod(slots, self._per_page)
+        return np.asarray(self._pages[pages] + places * self._size)
 
     def read(self, slots: IntArray, struct: Any, field: str) -> IntArray:
         """One field, an int or an address, of many records."""

@@ -46,6 +46,7 @@ class Policy(Struct):
     held_row: Floats  # scratch of the same size
     work: Floats  # any kernel may overwrite it
     offer: Offer
+    ticket: Floats  # of the one decision that is being made or rewarded
 
 
 @inline

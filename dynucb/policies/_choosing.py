@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from dynucb._arrays import FloatArray, IntArray
@@ -17,10 +18,10 @@ from dynucb.kernels.explore.state import INDEX, TICKET_HEADER
 from dynucb.policies._foundation import Foundation
 
 _FLOAT64 = np.dtype(np.float64)
+_NO_CANDIDATES = "there are no candidates to choose from"
 
-#: A kernel's view of an offer (features, count, user's slot, arms' slots), then the checked
-#: user, arms and feature names.
-Posed = tuple[FloatArray, int, int, int, Id | None, Sequence[Id] | None, Columns | None]
+#: An offer's features and its user's slot, then the checked user, arms and feature names.
+Posed = tuple[FloatArray, int, Id | None, Sequence[Id] | None, Columns | None]
 
 
 class Choosing(Foundation):
@@ -45,13 +46,17 @@ class Choosing(Foundation):
         >>> LinUCB(2).select([[0.1, 0.0], [0.0, 0.9]], arms=["news", "sport"]).arm
         'sport'
         """
-        with self._lock:
+        try:
+            self._lock.acquire()  # Half the cost of `with`.
             state = self._state
-            table, count, slot, slots, user, ids, columns = self._pose(features, user, arms)
-            index = state.select(state.address, table, count, slot, slots, state.ticket_address, 1)
+            table, slot, user, ids, columns = self._pose(features, user, arms)
+            select = state.select or state.load_select()
+            index = select(state.address, table, slot)
             if index < 0:
-                index = self._ask(state.select, table, count, slot, slots, state.ticket_address, 1)
+                index = self._ask(select, table, slot)
             ticket = state.ticket.tobytes()
+        finally:
+            self._lock.release()
         return Decision(index if ids is None else ids[index], index, user, ticket, columns)
 
     def rank(
@@ -69,11 +74,10 @@ class Choosing(Foundation):
         """
         k = whole_number("k", k)
         with self._lock:
-            table, count, slot, slots, user, ids, columns = self._pose(features, user, arms)
-            tickets = np.empty((min(k, count), TICKET_HEADER + self._n_features))
-            self._ask(
-                self._state.select, table, count, slot, slots, address_of(tickets), len(tickets)
-            )
+            table, slot, user, ids, columns = self._pose(features, user, arms)
+            k = min(k, len(table if ids is None else ids))
+            tickets = np.empty((k, TICKET_HEADER + self._n_features))
+            self._ask(self._state.scoring(serving.rank), table, slot, address_of(tickets), k)
         indices = tickets[:, INDEX].astype(np.int64).tolist()
         chosen = indices if ids is None else [ids[i] for i in indices]
         return Slate([user] * len(chosen), chosen, tickets, columns)
@@ -90,10 +94,10 @@ class Choosing(Foundation):
         Prediction(mean=array([0.75]), width=array([0.5]), score=array([1.25]))
         """
         with self._lock:
-            state, offer = self._state, self._pose(features, user, arms)[:4]
-            self._ask(state.scoring(serving.predict), *offer)
-            names = "means", "widths", "scores"
-            return Prediction(*(state.outputs[name][: offer[1]].copy() for name in names))
+            state, (table, slot, *_) = self._state, self._pose(features, user, arms)
+            self._ask(state.scoring(serving.predict), table, slot)
+            names, count = ("means", "widths", "scores"), state.offer.count
+            return Prediction(*(state.outputs[name][:count].copy() for name in names))
 
     def probabilities(
         self, features: ArrayLike, user: IdLike | None = None, arms: IdsLike | None = None
@@ -109,9 +113,9 @@ class Choosing(Foundation):
         array([0.5, 0. , 0.5])
         """
         with self._lock:
-            offer = self._pose(features, user, arms)[:4]
-            chances = np.zeros(offer[1])
-            self._ask(self._state.scoring(serving.probabilities), *offer, address_of(chances))
+            table, slot, _, ids, _ = self._pose(features, user, arms)
+            chances = np.zeros(len(table if ids is None else ids))
+            self._ask(self._state.scoring(serving.probabilities), table, slot, address_of(chances))
             return chances
 
     def select_many(
@@ -159,8 +163,8 @@ class Choosing(Foundation):
                 slots = np.array(list(map(self._slot_of, coded.distinct)), np.int64)[coded.codes]
             tickets = np.empty((batch.size, TICKET_HEADER + self._n_features))
             batch.users, batch.tickets = address_of(slots), address_of(tickets)
-            arm_slots: Any = self._arm_slots(ids)
-            batch.arms = arm_slots
+            if self._per == "arm" and ids:
+                batch.arms = self._arm_slots(ids)
             self._run(self._state.scoring(batches.select_many), batch)
         indices = tickets[:, INDEX].astype(np.int64).tolist()
         named = (
@@ -200,63 +204,59 @@ class Choosing(Foundation):
     def _pose(self, features: Any, user: Any, arms: Any) -> Posed:
         """Bring one offer into the form that kernels take. They check its numbers themselves."""
         columns = None
-        if not (
-            type(features) is np.ndarray and features.dtype is _FLOAT64 and features.flags.carray
-        ):
+        if not (type(features) is ndarray and features.dtype is _FLOAT64 and features.flags.carray):
             features, columns = read_features(features, self._columns)
         if type(user) is not int and type(user) is not str and user is not None:
             user = as_id("user", user)
 
         per, slot = self._per, 0
         if per == "user":
-            if user is None:
-                self._refuse_missing("user=")
-            slot = self._slot_of(user)
-        elif per == "arm":
-            slot = -1
-            if features.ndim == 1:
-                features = features[None]
+            slot = self._owners.find(user)
+            if slot < 0:
+                slot = self._refuse_missing("user=") if user is None else self._stranger(user)
+        elif per == "arm" and features.ndim == 1:
+            features = features[None]
         if features.ndim != 2:
             raise ValueError(
                 f"features has shape {features.shape}, but it needs a row for each candidate: "
                 f"(candidates, {self._n_features})"
             )
-
-        count, ids, slots = len(features), None, 0
-        if arms is not None or per == "arm" or not count:
-            ids = self._eligible(arms, None if count == 1 and per == "arm" else count)
-            count = count if ids is None else len(ids)
-        if count > self._state.capacity:
-            self._state.make_room_for(count)
         if per == "arm":
-            slots = self._arm_slots(ids)
-        return features, count, slot, slots, user, ids, columns
+            offer, rows = self._state.offer, len(features)
+            arms = self._eligible(arms, None if rows == 1 else rows)
+            offer.arms, offer.count = self._arm_slots(arms), len(arms)
+        elif arms is not None:
+            arms = self._eligible(arms, len(features))
+        return features, slot, user, arms, columns
 
     def _eligible(self, arms: IdsLike | None, rows: int | None) -> Sequence[Id] | None:
         """The candidates' ids, if they have any. `rows` is None where all share one context."""
         ids = None if arms is None else as_ids("arms", arms)
         if rows == 0 or ids == []:
-            raise ValueError("there are no candidates to choose from")
+            raise ValueError(_NO_CANDIDATES)
         if ids is None:
             return self._lineup.default_for(rows) if self._per == "arm" else None
         if rows is not None and len(ids) != rows:
             raise ValueError(f"arms has {len(ids)} ids, but features has {rows} candidates")
         return ids
 
-    def _arm_slots(self, ids: Sequence[Id] | None) -> int:
-        """The address of the slots of these arms. The offer must have room for them."""
-        if ids is None or self._per != "arm":
-            return 0
-        if ids is self._lineup.known.ids:
-            return self._lineup.known.address
-        self._state.arm_slots[: len(ids)] = list(map(self._owners.find, ids))
-        return int(self._state.arm_slots_address)
+    def _arm_slots(self, ids: Sequence[Id]) -> Any:
+        """Make room to offer these arms, and return the address of their slots."""
+        state, known = self._state, self._lineup.known
+        state.make_room_for(len(ids))
+        if ids is known.ids:
+            return known.address
+        state.arm_slots[: len(ids)] = list(map(self._owners.find, ids))
+        return state.arm_slots_address
 
     def _ask(self, driver: Callable[..., int], table: FloatArray, *arguments: int) -> int:
         """Call a serving driver, and put its refusal into words."""
         status = driver(self._state.address, table, *arguments)
         if status < 0:
             self._check_features(table)  # This raises, or lifts the limit on their size.
+            if not len(table):
+                raise ValueError(_NO_CANDIDATES)
+            self._state.make_room_for(len(table))
             status = driver(self._state.address, table, *arguments)
         if status < 0:
             raise ValueError("a score overflowed. Scale the features and rewards to about 1.")

@@ -215,18 +215,19 @@ class Foundation:
         """Prepare a slot for each new id. Until `_bind`, the slots have no ids."""
         state, owners = self._state, self._owners
         owners.warn_of_clashes(newcomers)
-        homes = [-1 - self._stranger(name) for name in newcomers]
         self._reserve_owners(owners.n_slots + len(newcomers))
-        slots = [owners.take_slot() for _ in newcomers]
-        state.owners.table.used = owners.n_slots
-        for slot, home in zip(slots, homes, strict=True):
+        slots, born = [], state.struct.n_updates
+        for name in newcomers:
+            slots.append(slot := owners.take_slot())
             owner = state.owner(slot)
-            owner.home, owner.born = home, state.struct.n_updates
+            owner.home, owner.born = -1 - self._stranger(name), born
+        state.owners.table.used = owners.n_slots
         return slots
 
     def _bind(self, name: Id, slot: int) -> None:
         self._owners.bind(name, slot)
-        self._lineup.note_added(name)
+        if self._per == "arm":
+            self._lineup.note_added(name)
 
     def _enrol(self, names: Sequence[Id]) -> list[int]:
         """The slots of distinct ids, registering those that are new."""

@@ -47,14 +47,15 @@ class Learning(Foundation):
         if not isinstance(decision, Decision):
             self._update_several(decision, reward, weight)
             return
-        if not (isinstance(reward, float) and -LARGEST <= (reward := float(reward)) <= LARGEST):
+        if not (isinstance(reward, float) and abs(reward := float(reward)) <= LARGEST):
             reward = real_number("reward", reward)
         if not (type(weight) is float and 0.0 <= weight <= LARGEST):
             weight = real_number("weight", weight, 0)
 
-        with self._lock:
+        try:
+            self._lock.acquire()  # Half the cost of `with`.
             state, ticket = self._state, decision._ticket
-            if decision._rewarded or decision._columns or len(ticket) != len(state.ticket):
+            if decision._rewarded or decision._columns or len(ticket) != state.ticket_size:
                 ticket = self._tickets_of(decision, np.frombuffer(ticket)[None]).tobytes()
             slot = 0
             if self._per is not None:
@@ -64,11 +65,14 @@ class Learning(Foundation):
                     slot = self._newcomer(name, ticket, weight)
             if slot >= 0 and weight:
                 state.ticket[:] = ticket
-                while state.update(state.address, slot, state.ticket_address, reward, weight) < 0:
+                update = state.update or state.load_update()
+                while update(state.address, slot, reward, weight) < 0:
                     self._make_room(1)
                 if decision._columns and not self._columns:
                     self._columns = decision._columns
             decision._rewarded = True
+        finally:
+            self._lock.release()
 
     def learn(
         self,
@@ -173,15 +177,17 @@ class Learning(Foundation):
         """The slot for a decision's unknown owner, or -1 if there is nothing to learn."""
         if name is None:
             self._refuse_missing("a decision that was made with user=")
-        name = as_id(str(self._per), name)
+        if type(name) is not int and type(name) is not str:
+            name = as_id(str(self._per), name)
         if not weight:
             return -1
         if name in self._lineup.removed:
             removals = np.frombuffer(ticket)[[REMOVALS]]
             if not self._still_offered([name], removals, np.array([True]))[0]:
                 return -1
-        self._make_room(1)
-        return self._enrol([name])[0]
+        (slot,) = self._admit([name])
+        self._bind(name, slot)
+        return slot
 
     def _still_offered(
         self, arms: Sequence[Id], removals: FloatArray, seen: NDArray[np.bool_]

@@ -10,7 +10,7 @@ from dynucb import _archive
 from dynucb._archive import Snapshot, require
 from dynucb._checks import real_number, whole_number
 from dynucb._explorers import EXPLORERS
-from dynucb._ids import as_id, as_distinct_ids
+from dynucb._ids import as_distinct_ids, as_id
 from dynucb.kernels.policy import LARGEST
 from dynucb.policies._evidence import MAX_COUNT, export_owners, restore_owners
 from dynucb.policies._foundation import Foundation

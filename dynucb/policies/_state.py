@@ -1,7 +1,6 @@
 """A policy's state as the kernels see it, and the memory behind it. Slots only: no ids."""
 
 from collections.abc import Callable
-from functools import cached_property
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -65,8 +64,11 @@ class State:
 
         #: The ticket of `select` and `update`. Copying bytes in and out beats passing an array.
         ticket = aligned_zeros(TICKET_HEADER + dim)
-        self.ticket, self.ticket_address = ticket.data.cast("B"), address_of(ticket)
-        self.capacity = 0
+        self.ticket, struct.ticket = ticket.data.cast("B"), address_of(ticket)
+        self.capacity, self.ticket_size = 0, ticket.nbytes
+        #: The two drivers that count nanoseconds, once they are loaded.
+        self.select: Callable[..., int] | None = None
+        self.update: Callable[..., int] | None = None
         self.make_room_for(layout.TILE)
         self.set_explorer(None)
 
@@ -116,10 +118,10 @@ class State:
         self.struct.learn = address_of_routine(self.model.learn)
         return driver.compiled
 
-    @cached_property
-    def select(self) -> Callable[..., int]:
-        return self.scoring(serving.select)
+    def load_select(self) -> Callable[..., int]:
+        self.select = self.scoring(serving.select)
+        return self.select
 
-    @cached_property
-    def update(self) -> Callable[..., int]:
-        return self.learning(serving.update)
+    def load_update(self) -> Callable[..., int]:
+        self.update = self.learning(serving.update)
+        return self.update

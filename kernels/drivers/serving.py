@@ -7,8 +7,8 @@ from dynucb.kernels.explore.gradient import give_feedback
 from dynucb.kernels.explore.state import TICKET_HEADER, Ticket
 from dynucb.kernels.language.jit import Matrix, entry, inline, routine
 from dynucb.kernels.language.loads import load_first
-from dynucb.kernels.language.pointers import Floats, Ints, view
-from dynucb.kernels.language.simd import LANES, lane_max, lane_sum, maximum, zeros
+from dynucb.kernels.language.pointers import Floats, Vectors, view
+from dynucb.kernels.language.simd import LANES, lanes_beyond
 from dynucb.kernels.owners import expect
 from dynucb.kernels.policy import Policy, has_room
 from dynucb.kernels.ridge.update import write_row
@@ -20,61 +20,66 @@ BAD_SHAPE, BEYOND_LIMIT, NOT_FINITE, NO_ROOM = -1, -2, -3, -4
 @inline
 def within(values: Floats, count: int, limit: float) -> bool:
     """Whether no value is NaN or has a magnitude above `limit`."""
-    peak, poison = zeros(), zeros()
-    for i in range(0, count, LANES):
-        some = load_first(values + i, count - i)
-        peak, poison = maximum(maximum(some, 0.0 - some), peak), poison + (some - some)
-    return lane_max(peak) + lane_sum(poison) <= limit
+    whole = count & -LANES
+    outliers = lanes_beyond(load_first(values + whole, count - whole), limit)
+    for i in range(0, whole, LANES):
+        outliers |= lanes_beyond(view(Vectors, values + i)[0], limit)
+    return outliers == 0
 
 
 @inline
-def pose(policy: Policy, features: Matrix, count: int, user: int, arms: Ints) -> int:
-    """Set up `policy.offer`. `features` has a row for each candidate, or one row for all arms."""
+def pose(policy: Policy, features: Matrix, user: int) -> int:
+    """Set up `policy.offer` from a row for each candidate.
+
+    For a per-arm policy Python has set the count and the arms, and one row may serve them all.
+    """
     offer, (rows, columns) = policy.offer, features.shape
-    shares_row = rows == 1 and policy.per_arm
-    if (
-        columns != policy.dim
-        or not 0 < count <= offer.capacity
-        or not (rows == count or shares_row)
-    ):
+    count = offer.count if policy.per_arm else rows
+    if columns != policy.dim or not 0 < count <= offer.capacity or (rows != count and rows != 1):
         return BAD_SHAPE
-    offer.n_wanted = 0
-    if user >= 0 and policy.compact_rows:
-        expect(policy, offer, user)
     if not within(view(Floats, features), rows * columns, policy.limit):
         return BEYOND_LIMIT
-    offer.features, offer.stride = view(Floats, features), 0 if shares_row else columns
-    offer.count, offer.items, offer.user, offer.arms = count, offer.in_order, user, arms
+    offer.features, offer.stride = view(Floats, features), columns if rows == count else 0
+    offer.count, offer.items, offer.user, offer.n_wanted = count, offer.in_order, user, 0
+    if user >= 0 and policy.compact_rows:
+        expect(policy, offer, user)
     return 0
 
 
 @entry
-def select(
-    policy: Policy, features: Matrix, count: int, user: int, arms: Ints, tickets: Floats, k: int
-) -> int:
-    """Write k tickets, and return the index of the first choice."""
-    status = pose(policy, features, count, user, arms)
+def select(policy: Policy, features: Matrix, user: int) -> int:
+    """Write `policy.ticket`, and return the index of the choice."""
+    status = pose(policy, features, user)
     if status < 0:
         return status
-    return int(view(Ticket, tickets).index) if choose(policy, tickets, k) else NOT_FINITE
+    return (
+        int(view(Ticket, policy.ticket).index) if choose(policy, policy.ticket, 1) else NOT_FINITE
+    )
 
 
 @entry
-def predict(policy: Policy, features: Matrix, count: int, user: int, arms: Ints) -> int:
+def rank(policy: Policy, features: Matrix, user: int, tickets: Floats, k: int) -> int:
+    """Write k tickets, or one for each candidate if they are fewer."""
+    status = pose(policy, features, user)
+    if status < 0:
+        return status
+    return 0 if choose(policy, tickets, min(k, policy.offer.count)) else NOT_FINITE
+
+
+@entry
+def predict(policy: Policy, features: Matrix, user: int) -> int:
     """Leave the means, widths and scores in the offer."""
-    status = pose(policy, features, count, user, arms)
+    status = pose(policy, features, user)
     if status < 0:
         return status
     policy.score(policy, policy.offer)
-    return 0 if within(policy.offer.scores, count, 1e308) else NOT_FINITE
+    return 0 if within(policy.offer.scores, policy.offer.count, 1e308) else NOT_FINITE
 
 
 @entry
-def probabilities(
-    policy: Policy, features: Matrix, count: int, user: int, arms: Ints, chances: Floats
-) -> int:
+def probabilities(policy: Policy, features: Matrix, user: int, chances: Floats) -> int:
     """Write each candidate's chance over the zeros in `chances`."""
-    status = pose(policy, features, count, user, arms)
+    status = pose(policy, features, user)
     if status < 0:
         return status
     return 0 if write_chances(policy, chances) else NOT_FINITE
@@ -89,10 +94,10 @@ def learn_row(policy: Policy, slot: int, x: Floats, reward: float, weight: float
 
 
 @entry
-def update(policy: Policy, slot: int, ticket: Floats, reward: float, weight: float) -> int:
-    """Learn from one decision."""
+def update(policy: Policy, slot: int, reward: float, weight: float) -> int:
+    """Learn from `policy.ticket`."""
     if not has_room(policy, 1):
         return NO_ROOM
-    learn_row(policy, slot, ticket + TICKET_HEADER, reward, weight)
-    give_feedback(policy.explorer, view(Ticket, ticket), reward)
+    learn_row(policy, slot, policy.ticket + TICKET_HEADER, reward, weight)
+    give_feedback(policy.explorer, view(Ticket, policy.ticket), reward)
     return 0

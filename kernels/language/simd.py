@@ -222,3 +222,11 @@ def keep_first(builder: Any, vector: Any, count: Any, filler: Any) -> Any:
     """The first `count` lanes, and `filler` in the others."""
     kept = compare_lane_numbers(builder, "<", count)
     return builder.select(kept, vector, splat(builder, filler))
+
+
+@primitive(int, Vector, float)
+def lanes_beyond(builder: Any, vector: Any, limit: Any) -> Any:
+    """Bit i is set if lane i has a magnitude above `limit`, or is NaN."""
+    sizes = call_llvm(builder, "llvm.fabs.v8f64", REGISTER, vector)
+    mask = builder.fcmp_unordered(">", sizes, splat(builder, limit))
+    return builder.zext(builder.bitcast(mask, ir.IntType(LANES)), INT64)
