@@ -35,7 +35,7 @@ def as_floats(name: str, values: Any) -> FloatArray:
 
 
 def check_values(name: str, array: FloatArray, low: float = -LARGEST, outcome: str = "") -> float:
-    """Refuse NaN and all outside `low` to `LARGEST`, naming the first. Return the peak magnitude."""
+    """Refuse NaN and all outside `low` to `LARGEST`, naming the first. Return the peak size."""
     least, most = array.min(initial=0.0), array.max(initial=0.0)
     if low <= least and most <= LARGEST:
         return float(max(most, -least))

@@ -1,4 +1,4 @@
-"""Features that come with names: pandas and Polars frames, and a pandas row. Neither is imported."""
+"""Features with names: pandas and Polars frames, and a pandas row. Neither library is imported."""
 
 from collections import Counter
 from typing import Any, TypeAlias

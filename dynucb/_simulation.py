@@ -15,7 +15,6 @@ from dynucb._ids import Id, encode, id_array
 from dynucb._memory import address_of
 from dynucb._progress import progress_bar
 from dynucb._rounds import Rounds
-from dynucb.kernels import upkeep
 from dynucb.kernels.drivers import batches
 from dynucb.kernels.explore.state import TICKET_HEADER
 from dynucb.policies._policy import Policy
@@ -156,41 +155,29 @@ def _seated(
     rounds: Rounds,
     batch: batches.Batch,
     columns: Sequence[Id] | None,
-    picks: IntArray,
+    picked_items: IntArray,
 ) -> Iterator[None]:
-    """Give a slot to every user or arm of the rounds. Those who are learned from keep it."""
+    """Tell the batch the slots of the rounds' users or arms."""
     users = np.full(len(rounds), -1 if policy._per == "arm" else 0)
     batch.users = address_of(users)
-    if policy._per is None or columns is not None:
+    if policy._per == "user" and rounds._users is not None:
+        names, codes = rounds._users
+        with policy._on_trial(
+            names, lambda: names[: codes[: batch.done].max(initial=-1) + 1]
+        ) as slots:
+            users[:] = slots[codes]
+            yield
+    elif policy._per == "arm" and rounds.candidates is not None:
+        offered, arms = np.unique(rounds.candidates), np.zeros(len(rounds.features), np.int64)
+        batch.arms = address_of(arms)
+
+        def chosen() -> list[Id]:
+            return encode("arms", picked_items[: batch.done].ravel()).distinct
+
+        with policy._on_trial(offered.tolist(), chosen) as slots:
+            arms[offered] = slots
+            yield
+    else:
         arms = np.array(policy._enrol(columns or []), np.int64)
         batch.arms = address_of(arms)
         yield
-        return
-
-    by_user = policy._per == "user"
-    candidates: Any = rounds.candidates
-    names = rounds._users.distinct if by_user and rounds._users else np.unique(candidates).tolist()
-    slots, erase = policy._find_all(names), upkeep.erase_owner.compiled
-    new = np.flatnonzero(slots < 0)
-    if not by_user:
-        arms = np.zeros(len(rounds.features), np.int64)
-        batch.arms = address_of(arms)
-    slots[new] = policy._admit([names[i] for i in new])
-    waiting = {names[i]: slot for i, slot in zip(new.tolist(), slots[new].tolist(), strict=True)}
-    try:
-        if by_user and rounds._users:
-            users[:] = slots[rounds._users.codes]
-        else:
-            arms[names] = slots
-        yield
-    finally:
-        if by_user and rounds._users:
-            learned = names[: rounds._users.codes[: batch.done].max(initial=-1) + 1]
-        else:
-            learned = encode("arms", items[: batch.done].ravel()).distinct
-        for name in learned:
-            if name in waiting:
-                policy._bind(name, waiting.pop(name))
-        for slot in reversed(waiting.values()):
-            erase(policy._state.address, slot)
-            policy._owners.free.append(slot)

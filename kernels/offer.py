@@ -50,7 +50,7 @@ def want(offer: Offer, start: int, size: int) -> None:
 
 @inline
 def fetch_share(wanted: Ints, count: int, step: int) -> int:
-    """Fetch one of STEPS shares of what is wanted, since all at once would stall. Count the step."""
+    """Fetch one of STEPS shares of what is wanted, as all at once would stall. Count the step."""
     piece = step if step < STEPS else count
     while piece < count:
         for offset in range(0, PIECE, 64):

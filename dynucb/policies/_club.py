@@ -189,16 +189,15 @@ class CLUB(Policy):
 
     @classmethod
     def _blank(cls, settings: dict[str, Any], snapshot: Snapshot) -> Self:
-        self = cls(**settings | {"users": [], "graph": "complete"})
-        self._founders = {
-            user: i for i, user in enumerate(as_distinct_ids("users", settings["users"]))
-        }
-        if settings["graph"] is None:
+        users, graph = as_distinct_ids("users", settings.pop("users")), settings.pop("graph")
+        self = cls(**settings, users=[], graph="complete")
+        self._founders = {user: i for i, user in enumerate(users)}
+        if graph is None:
             self._start = snapshot.get(
                 "first_edges", "i", None, 2, low=0, high=len(self._founders) - 1
             )
         else:
-            self._start = one_of("graph", settings["graph"], _NAMED_GRAPHS)
+            self._start = one_of("graph", graph, _NAMED_GRAPHS)
         return self
 
     def _restore(self, snapshot: Snapshot, slots: IntArray) -> None:

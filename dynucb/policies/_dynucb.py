@@ -135,9 +135,7 @@ class DynUCB(Policy):
                 not model.sweep(state.address, address_of(weights)) for _ in range(max_sweeps)
             )
         if not at_rest:
-            warn(
-                f"users were still moving after {max_sweeps} sweeps, and stay where the last left them"
-            )
+            warn(f"users were still moving after {max_sweeps} sweeps, and stay where they are now")
         return self
 
     def _settings(self) -> dict[str, Any]:
@@ -177,7 +175,8 @@ class DynUCB(Policy):
     def _blank(cls, settings: dict[str, Any], snapshot: Snapshot) -> Self:
         snapshot.get("cluster_weight_sums", "f", settings["n_clusters"], settings["n_features"])
         pairs = settings["initial_clusters"]
-        return cls(**settings | {"initial_clusters": None if pairs is None else dict(pairs)})
+        settings["initial_clusters"] = None if pairs is None else dict(pairs)
+        return cls(**settings)
 
     def _restore(self, snapshot: Snapshot, slots: IntArray) -> None:
         homes = snapshot.get("owner_home", "i", len(slots), low=0, high=self._n_clusters - 1)

@@ -1,9 +1,10 @@
 """What every policy is made of: settings, a lock, compiled state, and the ids of its owners."""
 
+import contextlib
 import inspect
 import reprlib
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any, NoReturn, Self
 
@@ -20,6 +21,7 @@ from dynucb._memory import address_of
 from dynucb._registry import Registry
 from dynucb._warnings import warn
 from dynucb.kernels import policy as kernel
+from dynucb.kernels import upkeep
 from dynucb.kernels.drivers.batches import Batch, Log
 from dynucb.kernels.drivers.serving import BAD_SHAPE, NO_ROOM
 from dynucb.policies._lineup import Lineup
@@ -237,6 +239,25 @@ class Foundation:
             self._bind(names[i], slot)
             slots[i] = slot
         return slots
+
+    @contextlib.contextmanager
+    def _on_trial(
+        self, names: Sequence[Id], learned_from: Callable[[], Sequence[Id]]
+    ) -> Iterator[IntArray]:
+        """Yield the slots of distinct ids. In the end, new ones stay if they were learned from."""
+        slots = self._find_all(names)
+        newcomers = [names[i] for i in np.flatnonzero(slots < 0).tolist()]
+        waiting = dict(zip(newcomers, self._admit(newcomers), strict=True))
+        try:
+            slots[slots < 0] = list(waiting.values())
+            yield slots
+        finally:
+            for name in learned_from():
+                if name in waiting:
+                    self._bind(name, waiting.pop(name))
+            for slot in reversed(waiting.values()):
+                upkeep.erase_owner(self._state.address, slot)
+                self._owners.free.append(slot)
 
     # Input and its faults.
 

@@ -1,4 +1,4 @@
-"""CLUB's graph on the Python side: the edges that it starts with, and the memory that holds them."""
+"""CLUB's graph on the Python side: the edges that it starts with, and their memory."""
 
 import math
 from typing import Any, NamedTuple

@@ -195,9 +195,9 @@ class Learning(Foundation):
         """Which choices' arms have not been removed since. Warn of those that were seen."""
         late = np.array(list(map(self._lineup.is_late, arms, removals.tolist())), bool) & seen
         if late.any():
-            names = list(dict.fromkeys(arms[i] for i in np.flatnonzero(late)))
+            names = list(dict.fromkeys(arms[i] for i in np.flatnonzero(late).tolist()))
             warn(f"dropped {late.sum()} late reward(s) for the removed arm(s) {names!r:.200}")
-        return ~late
+        return np.asarray(~late)
 
     def _learn_rows(
         self, table: FloatArray, rewards: FloatArray, weights: FloatArray, owners: Coded | None

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from dynucb._archive import Snapshot
+from dynucb._archive import Snapshot, require
 from dynucb._checks import one_of
 from dynucb._explorers import Explorer, ExponentiatedGradient
 from dynucb._ids import IdsLike, as_distinct_ids
@@ -73,9 +73,11 @@ class LinUCB(Policy):
 
     @classmethod
     def _blank(cls, settings: dict[str, Any], snapshot: Snapshot) -> Self:
-        self = cls(**settings | {"arms": None})
-        if settings["arms"] is not None:
-            self._lineup.declared = as_distinct_ids("arms", settings["arms"])
+        declared = settings.pop("arms")
+        self = cls(**settings)
+        if declared is not None:
+            require(self._per == "arm", "a policy that is not per arm has arms")
+            self._lineup.declared = as_distinct_ids("arms", declared)
         return self
 
 

@@ -48,7 +48,7 @@ class State:
         self._wanted = np.zeros(MOST_WANTED, np.int64)
         self.random, self.offer = Random(), Offer(wanted=address_of(self._wanted))
         self._prior = aligned_zeros(LANES * header.factor_size)
-        self._prior[:LANES] = np.frombuffer(header)
+        self._prior[:LANES] = np.frombuffer(bytes(header))
         self._prior[layout.positions(dim, "diagonal")] = 1 / ridge
         self._prior[layout.positions(dim, "ones")] = 1
         self._scratch = {

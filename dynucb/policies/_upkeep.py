@@ -155,7 +155,8 @@ class Upkeep(Saving):
         for setting in "n_features", "ridge", "per", "n_clusters":
             if mine.get(setting) != theirs.get(setting) and setting in mine.keys() & theirs.keys():
                 raise ValueError(
-                    f"{name} has {setting}={theirs[setting]!r}, but this policy has {mine[setting]!r}"
+                    f"{name} has {setting}={theirs[setting]!r}, "
+                    f"but this policy has {setting}={mine[setting]!r}"
                 )
         if self._columns and policy._columns not in (None, self._columns):
             raise ValueError(

@@ -1,4 +1,4 @@
-"""SquareCB (Foster and Rakhlin, 2020): of A candidates, each but the best gets 1 / (A + gamma gap)."""
+"""SquareCB: of A candidates, each but the best gets 1 / (A + gamma * gap)."""
 
 import math
 

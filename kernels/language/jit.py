@@ -27,7 +27,8 @@ from numpy.typing import NDArray
 
 from dynucb.kernels.language.primitives import numba_type
 
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
+R = TypeVar("R")
 
 #: An array as an entry takes it. Being read-only lets the one signature serve writable ones too.
 Matrix = Annotated[NDArray[np.float64], types.Array(types.float64, 2, "C", readonly=True)]

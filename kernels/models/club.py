@@ -229,7 +229,7 @@ def sample(policy: Club, offer: Offer, scale: float, random: Random) -> None:
 
 @routine
 def learn(policy: Club, slot: int) -> None:
-    """Test the user's edges on what was known before the row, then add it to her and her cluster."""
+    """Test the user's edges as things stood before the row, then add it to her and her cluster."""
     if not node_at(policy.graph, slot).present:
         join(policy, slot)
     prune(policy, slot, 0)

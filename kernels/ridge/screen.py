@@ -103,7 +103,7 @@ def screen(model: Model, offer: Offer, exploration: float, work: Floats) -> int:
 
 @routine
 def score_candidates(model: Model, offer: Offer, exploration: float, work: Floats) -> None:
-    """As `score_tiles`, but if only the leader is needed, it may name her and leave rough scores."""
+    """As `score_tiles`, but where only the leader is needed the scores may be left rough."""
     if offer.leader_only and offer.count > LANES:
         offer.doubt = max(offer.doubt - 1, 0)
         if offer.doubt < PATIENCE:
