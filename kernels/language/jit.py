@@ -11,7 +11,7 @@ import contextlib
 import hashlib
 import pickle
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from types import FunctionType
 from typing import Annotated, Any, Generic, ParamSpec, TypeVar, cast, get_type_hints
@@ -68,6 +68,22 @@ def inline(function: Callable[P, R]) -> Callable[P, R]:
     return function
 
 
+class _Once(Generic[R]):
+    """A cached property that is computed under the compiler's lock, and under no other.
+
+    That of `functools` takes its own lock first in Python 3.11, which deadlocks two threads.
+    """
+
+    def __init__(self, compute: Callable[[Any], R]) -> None:
+        self._compute, self._name = compute, compute.__name__
+
+    def __get__(self, kernel: object, kind: type) -> R:
+        with global_compiler_lock:
+            if self._name not in vars(kernel):
+                vars(kernel)[self._name] = self._compute(kernel)
+            return cast(R, vars(kernel)[self._name])
+
+
 class _Kernel:
     """A function that is compiled, or read from the cache, when it is first needed."""
 
@@ -75,12 +91,11 @@ class _Kernel:
         self.function = cast(FunctionType, function)
         self.__doc__ = function.__doc__
 
-    @cached_property
+    @_Once
     def signature(self) -> Any:
         *parameters, result = get_type_hints(self.function, include_extras=True).values()
-        result = (
-            int if result is bool else result
-        )  # Callers and callees disagree on a bool's width.
+        # Callers and callees disagree on a bool's width.
+        result = int if result is bool else result
         return numba_type(result)(*map(numba_type, parameters))
 
     def _build(self, compiler: Callable[..., Any], **options: Any) -> Any:
@@ -90,17 +105,16 @@ class _Kernel:
         def build(cache: bool) -> Any:
             return compiler(self.signature, cache=cache, **_OPTIONS, **options)(self.function)
 
-        with global_compiler_lock:
-            for callee in _routines_called_by(self.function):
-                binding.add_symbol(callee.symbol, callee.address)
-            # Numba names the cache files after the function.
-            self.function.__qualname__ = f"{self.function.__name__}_{_fingerprint()}"
-            with contextlib.suppress(*_CACHE_FAILURES):
-                return build(cache=True)
-            with contextlib.suppress(*_CACHE_FAILURES):
-                self._clear_cache()
-                return build(cache=True)
-            return build(cache=False)
+        for callee in _routines_called_by(self.function):
+            binding.add_symbol(callee.symbol, callee.address)
+        # Numba names the cache files after the function.
+        self.function.__qualname__ = f"{self.function.__name__}_{_fingerprint()}"
+        with contextlib.suppress(*_CACHE_FAILURES):
+            return build(cache=True)
+        with contextlib.suppress(*_CACHE_FAILURES):
+            self._clear_cache()
+            return build(cache=True)
+        return build(cache=False)
 
     def _clear_cache(self) -> None:
         folder = Path(numba.njit(cache=True)(self.function).stats.cache_path)
@@ -115,12 +129,12 @@ class Routine(_Kernel):
     def symbol(self) -> str:
         return f"{self.function.__module__}.{self.function.__name__}"
 
-    @cached_property
+    @_Once
     def address(self) -> int:
         self._compiled = self._build(numba.cfunc)
         return int(self._compiled.address)
 
-    @cached_property
+    @_Once
     def _numba_type_(self) -> Any:
         return types.ExternalFunction(self.symbol, self.signature)
 
@@ -128,7 +142,7 @@ class Routine(_Kernel):
 class Entry(_Kernel, Generic[R]):
     """A kernel that Python calls. Pointers and structs are passed as ints."""
 
-    @cached_property
+    @_Once
     def compiled(self) -> Callable[..., R]:
         """Numba's dispatcher, for callers who count nanoseconds."""
         return cast(Callable[..., R], self._build(numba.njit, nogil=True, no_cfunc_wrapper=True))

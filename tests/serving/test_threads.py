@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import subprocess
 import sys
 import threading
 import warnings
@@ -233,3 +234,28 @@ def test_python_runs_while_a_kernel_learns(kind):
             if len(seen - {0, size}) > 20:  # More than the pauses in which memory is found.
                 return
     pytest.fail("no Python code ran during the kernel")
+
+
+FIRST_USE = """
+import sys, threading, dynucb
+sys.setswitchinterval(1e-5)
+rounds = dynucb.Rounds([[[1.0], [2.0]]], [[0.0, 1.0]], users=["ann"])
+barrier, rewards = threading.Barrier(5), []
+
+def run(make):
+    barrier.wait()
+    rewards.append(dynucb.simulate(make(), rounds).rewards.sum())
+
+makers = [lambda per=per: dynucb.LinUCB(1, per=per) for per in (None, "user", "arm")]
+makers += [lambda: dynucb.DynUCB(1), lambda: dynucb.CLUB(1, ["ann"])]
+threads = [threading.Thread(target=run, args=[make]) for make in makers]
+for thread in threads:
+    thread.start()
+for thread in threads:
+    thread.join()
+print(sum(rewards))
+"""
+
+
+def test_threads_that_load_different_kernels_at_once_do_not_deadlock():
+    assert subprocess.check_output([sys.executable, "-c", FIRST_USE], timeout=300).strip() == b"5.0"
