@@ -7,6 +7,7 @@ import math
 import os
 import shutil
 import struct
+import tokenize
 import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +20,16 @@ from numpy.typing import NDArray
 FORMAT, VERSION = "dynucb", 1
 
 #: What reading a zip or an array's header raises when its bytes are wrong.
-_DAMAGE = (zipfile.BadZipFile, EOFError, OSError, RuntimeError, ValueError, struct.error)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    EOFError,
+    OSError,
+    RuntimeError,
+    ValueError,
+    struct.error,
+    SyntaxError,
+    tokenize.TokenError,
+)
 _NUMBERS = {"f": np.float64, "i": np.int64, "b": np.bool_}
 
 
@@ -64,7 +74,7 @@ def write(path: str | os.PathLike[str], snapshot: Snapshot) -> None:
         raise error(f"cannot save to {path}: it must name a file in a folder that exists")
     text = json.dumps({"format": FORMAT} | snapshot.header)
     arrays: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8)} | snapshot.arrays
-    temporary = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
+    temporary = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.tmp")
     try:
         with temporary.open("xb") as file:
             with contextlib.suppress(FileNotFoundError):

@@ -12,12 +12,16 @@ Columns: TypeAlias = tuple[str, ...]
 
 def read_features(features: Any, known: Columns | None) -> tuple[FloatArray, Columns | None]:
     """The numbers, and their names if they have any, both in the `known` order if there is one."""
+    if isinstance(features, list | tuple) and features and _columns_of(features[0]):
+        known = known or _columns_of(features[0])
+        return as_floats("features", [read_features(part, known)[0] for part in features]), known
     columns = _columns_of(features)
     if columns is None:
         return as_floats("features", features), None
     order = None if known is None else column_order(columns, known)
     values = features.to_numpy()
-    if values.ndim == 2 and values.dtype.kind not in "biuf":  # Mixed types: name the one at fault.
+    if values.ndim == 2 and (values.dtype.kind not in "biuf" or _hides_dates(features)):
+        # Go column by column, to name the one at fault.
         values = np.column_stack(
             [as_floats(f"column {name!r}", features[name].to_numpy()) for name in columns]
         )
@@ -37,6 +41,11 @@ def column_order(columns: Columns, known: Columns) -> list[int] | None:
             f"features {' and '.join(faults)}. This policy learned from {list(known)!r:.300}."
         )
     return [position[name] for name in known]
+
+
+def _hides_dates(frame: Any) -> bool:
+    """Polars turns dates into numbers if there are numbers beside them."""
+    return hasattr(type(frame), "schema") and any(kind.is_temporal() for kind in frame.dtypes)
 
 
 def _columns_of(features: Any) -> Columns | None:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dynucb._arrays import FloatArray, IntArray, as_floats, check_values
+from dynucb._frames import Columns, read_features
 from dynucb._ids import Coded, IdsLike, encode, id_array
 
 
@@ -21,7 +22,7 @@ class Rounds:
     ----------
     features : array
         With `candidates`, the item table, (items, d). Without, (T, n, d), or (T, d) contexts
-        for a per-arm policy.
+        for a per-arm policy. The columns of a data frame are aligned by name, as in `learn`.
     rewards : array of shape (T, n)
     candidates : array of shape (T, n), optional
         The rows of `features` that each round offers.
@@ -40,6 +41,7 @@ class Rounds:
     candidates: IntArray | None
     users: NDArray[Any] | None
     _users: Coded | None
+    _columns: Columns | None
     _peak: float  # the largest magnitude of a feature
 
     def __init__(
@@ -50,7 +52,7 @@ class Rounds:
         candidates: ArrayLike | None = None,
         users: IdsLike | None = None,
     ) -> None:
-        table, paid = as_floats("features", features), as_floats("rewards", rewards)
+        (table, columns), paid = read_features(features, None), as_floats("rewards", rewards)
         if paid.ndim != 2 or paid.shape[1] == 0:
             raise ValueError(
                 f"rewards has shape {paid.shape}, but it needs a row per round and a column "
@@ -70,10 +72,11 @@ class Rounds:
         vars(self).update(
             _peak=check_values("features", table),
             _users=coded,
+            _columns=columns,
             features=_frozen(table, features),
             rewards=_frozen(paid, rewards),
             candidates=None if offered is None else _frozen(offered, candidates),
-            users=None if coded is None else _frozen(id_array(coded.distinct)[coded.codes], None),
+            users=None if coded is None else _frozen(id_array(coded.distinct)[coded.codes], users),
         )
 
     @property
@@ -114,7 +117,7 @@ def _item_rows(candidates: ArrayLike, items: FloatArray, rewards: FloatArray) ->
 def _frozen(array: NDArray[Any], source: object) -> NDArray[Any]:
     """Return `array` read-only, copied if the caller can still write to it through `source`."""
     if array.flags.writeable:
-        if array is source or not array.flags.owndata:
+        if not isinstance(source, np.ndarray) or np.may_share_memory(array, source):
             array = array.copy()
         array.flags.writeable = False
     return array

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from dynucb._arrays import FloatArray, IntArray
 from dynucb._checks import whole_number
+from dynucb._frames import column_order
 from dynucb._ids import Id, encode, id_array
 from dynucb._memory import address_of
 from dynucb._progress import progress_bar
@@ -82,33 +83,38 @@ def simulate(
         raise TypeError(f"policy must be a policy of dynucb, but it is {policy!r:.80}")
     if not isinstance(rounds, Rounds):
         raise TypeError(f"rounds must be a Rounds, such as data.rounds(), but it is {rounds!r:.80}")
+    k = None if k is None else whole_number("k", k)
+    with progress_bar("Rounds", len(rounds), progress) as show:
+        return play(policy, rounds, k, show)
+
+
+def play(policy: Policy, rounds: Rounds, k: int | None, report: Callable[[int], None]) -> Result:
+    """`simulate`, which tells `report` how many rounds are done. It may raise, to stop there."""
     n_rounds, count = rounds.rewards.shape
-    width = 1 if k is None else min(whole_number("k", k), count)
+    width = min(k or 1, count)
     picks, items = np.empty((2, n_rounds, width), np.int64)
     paid, propensities = np.empty((2, n_rounds, width))
     tickets = np.empty((width, TICKET_HEADER + rounds.n_features))
 
     with policy._lock:
-        batch, play = _describe(policy, rounds), batches.play
+        features = _aligned(policy, rounds)
+        batch = _describe(policy, rounds, features)
         batch.k, batch.tickets, batch.picks = width, address_of(tickets), address_of(picks)
         batch.picked_items = address_of(items)
         batch.paid, batch.propensities = address_of(paid), address_of(propensities)
         policy._state.make_room_for(count)
-        policy._state.scoring(play)
-        driver = policy._state.learning(play)
+        policy._state.scoring(batches.play)
+        driver = policy._state.learning(batches.play)
         columns = _column_arms(policy, count) if rounds.candidates is None else None
-        with (
-            _seated(policy, rounds, batch, columns, items),
-            progress_bar("Rounds", n_rounds, progress) as show,
-        ):
+        with _seated(policy, rounds, batch, columns, items):
             chunk = 16
             while batch.done < n_rounds:
                 started, batch.size = time.perf_counter(), min(batch.done + chunk, n_rounds)
+                policy._columns = policy._columns or rounds._columns
                 policy._run(driver, batch, width)
-                chunk = max(
-                    1, min(8 * chunk, int(chunk * _CHUNK_SECONDS / (time.perf_counter() - started)))
-                )
-                show(batch.done)
+                fitting = chunk * _CHUNK_SECONDS / (time.perf_counter() - started)
+                chunk = max(1, min(8 * chunk, int(fitting)))
+                report(batch.done)
 
     arms = items if columns is None else id_array(columns)[picks]
     shape = picks.shape if k is not None else (n_rounds,)
@@ -116,9 +122,15 @@ def simulate(
     return Result(picks.reshape(shape), arms.reshape(shape), paid.reshape(shape), known)
 
 
-def _describe(policy: Policy, rounds: Rounds) -> batches.Batch:
+def _aligned(policy: Policy, rounds: Rounds) -> FloatArray:
+    """The features, in the order of the policy's columns if both have names."""
+    order = rounds._columns and policy._columns and column_order(rounds._columns, policy._columns)
+    return np.ascontiguousarray(rounds.features[..., order]) if order else rounds.features
+
+
+def _describe(policy: Policy, rounds: Rounds, features: FloatArray) -> batches.Batch:
     """Check that the policy can play the rounds, and say how kernels step through them."""
-    features, dim, count = rounds.features, policy.n_features, rounds.rewards.shape[1]
+    dim, count = policy.n_features, rounds.rewards.shape[1]
     policy._check_width(features, "rounds.features")
     if policy._per == "user" and rounds.users is None:
         policy._refuse_missing("rounds with users=")

@@ -53,7 +53,7 @@ def decode(kind: str, text: str | bytes) -> Contents:
         return _decode(kind, json.loads(text))
     except KeyError as error:
         raise ValueError(f"this is not the JSON of a {kind}: it has no {error}") from None
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise ValueError(f"this is not the JSON of a {kind}: {error}") from None
 
 
@@ -77,7 +77,7 @@ def _decode(kind: str, message: Any) -> Contents:
         check_values("x", features)
         tickets = np.hstack([[_decode_header(choice) for choice in choices], features])
     columns = tuple(map(str, message["columns"])) if "columns" in message else None
-    if choices and columns and len(set(columns)) != tickets.shape[1] - TICKET_HEADER:
+    if choices and columns and not len(columns) == len(set(columns)) == features.shape[1]:
         raise ValueError("its columns do not match its features")
     return Contents(str(message["id"]), users, arms, tickets, columns)
 

@@ -1,0 +1,94 @@
+"""One ridge model and one offer, with the routines that work on them callable from Python."""
+
+import numpy as np
+
+from dynucb._memory import address_of, aligned_zeros
+from dynucb.kernels.language.jit import entry
+from dynucb.kernels.language.pointers import Floats
+from dynucb.kernels.offer import Offer
+from dynucb.kernels.random import Random
+from dynucb.kernels.ridge import layout
+from dynucb.kernels.ridge.factor import refactor
+from dynucb.kernels.ridge.layout import Model
+from dynucb.kernels.ridge.posterior import sample_scores
+from dynucb.kernels.ridge.screen import screen
+from dynucb.kernels.ridge.tiles import score_tiles
+from dynucb.kernels.ridge.update import update_factor, update_sums
+
+
+@entry
+def _learn(model: Model, row: Floats, work: Floats) -> None:
+    update_factor(model, row, work)
+    update_sums(model, row, 1.0)
+
+
+@entry
+def _refactor(model: Model, work: Floats) -> None:
+    refactor(model, work)
+
+
+@entry
+def _score(model: Model, offer: Offer, alpha: float, work: Floats) -> None:
+    score_tiles(model, offer, alpha, work)
+
+
+@entry
+def _screen(model: Model, offer: Offer, alpha: float, work: Floats) -> int:
+    return screen(model, offer, alpha, work)
+
+
+@entry
+def _sample(model: Model, offer: Offer, scale: float, random: Random, work: Floats) -> None:
+    sample_scores(model, offer, scale, random, work)
+
+
+class Workbench:
+    def __init__(self, dim, ridge=1.0):
+        self.dim, header = dim, layout.new_header(dim, ridge)
+        self.memory = aligned_zeros(8 * header.size)
+        self.memory[:8] = np.frombuffer(bytes(header))
+        self.memory[layout.positions(dim, "diagonal")] = 1 / ridge
+        self.memory[layout.positions(dim, "ones")] = 1
+        self.work = aligned_zeros(layout.work_size(dim))
+        self.work[:] = np.nan  # No routine may depend on what another left there.
+        self.random = Random(1)
+
+    def part(self, name):
+        return self.memory[layout.positions(self.dim, name)]
+
+    @property
+    def inverse(self):
+        """W' D W"""
+        lower = np.eye(self.dim)
+        lower[np.tril_indices(self.dim, -1)] = self.part("lower")
+        return lower.T @ (self.part("diagonal")[:, None] * lower)
+
+    def learn(self, features, rewards):
+        row = aligned_zeros(layout.padded_size(self.dim))
+        for x, reward in zip(features, rewards, strict=True):
+            row[: self.dim + 1] = *x, reward
+            _learn(address_of(self.memory), address_of(row), address_of(self.work))
+        return self
+
+    def refactor(self):
+        _refactor(address_of(self.memory), address_of(self.work))
+
+    def _run(self, kernel, features, *arguments):
+        features, count = np.ascontiguousarray(features, float), len(features)
+        items, outputs = np.arange(count), np.zeros((3, count + layout.TILE))
+        offer = Offer(count=count, features=address_of(features), items=address_of(items))
+        offer.means, offer.widths, offer.scores = map(address_of, outputs)
+        result = kernel(
+            address_of(self.memory), address_of(offer), *arguments, address_of(self.work)
+        )
+        return result, outputs[:, :count]
+
+    def score(self, features, alpha):
+        """The means, widths and scores."""
+        return self._run(_score, features, alpha)[1]
+
+    def screen(self, features, alpha):
+        return self._run(_screen, features, alpha)[0]
+
+    def sample(self, features, scale):
+        return self._run(_sample, features, scale, address_of(self.random))[1][2]
