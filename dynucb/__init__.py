@@ -11,6 +11,8 @@ The public names are those in `__all__`, here and in `dynucb.datasets` and `dynu
 import importlib
 from typing import TYPE_CHECKING
 
+from dynucb._compare import compare
+from dynucb._comparison import Comparison, Outcome
 from dynucb._decisions import Decision, Decisions, Prediction, Slate
 from dynucb._explorers import (
     EpsilonDecreasing,
@@ -28,7 +30,8 @@ from dynucb.policies._linucb import GradientLinUCB, LinUCB
 from dynucb.policies._policy import Policy, load
 
 if TYPE_CHECKING:
-    from dynucb import datasets, plot
+    from dynucb import datasets
+    from dynucb import plot as plot
 else:
 
     def __getattr__(name: str) -> object:
@@ -40,6 +43,7 @@ else:
 __version__ = "0.1.0"
 __all__ = [
     "CLUB",
+    "Comparison",
     "Decision",
     "Decisions",
     "DynUCB",
@@ -49,6 +53,7 @@ __all__ = [
     "ExponentiatedGradient",
     "GradientLinUCB",
     "LinUCB",
+    "Outcome",
     "Policy",
     "Prediction",
     "Result",
@@ -56,6 +61,7 @@ __all__ = [
     "Slate",
     "SquareCB",
     "Thompson",
+    "compare",
     "datasets",
     "load",
     "simulate",

@@ -66,6 +66,10 @@ class Foundation:
         if per is None:
             self._enrol([0])
 
+    def _reseed(self, seed: int) -> None:
+        """Give a copy draws of its own."""
+        self._state.random.state = seed_words(seed)[0]
+
     # Settings.
 
     @property

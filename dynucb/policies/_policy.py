@@ -6,7 +6,6 @@ from typing import Any
 from dynucb._archive import VERSION, Snapshot, read
 from dynucb._checks import optional_seed, whole_number
 from dynucb.policies._choosing import Choosing
-from dynucb.policies._foundation import seed_words
 from dynucb.policies._learning import Learning
 from dynucb.policies._upkeep import Upkeep
 
@@ -83,5 +82,5 @@ def load(path: str | os.PathLike[str], *, seed: int | None = None) -> Policy:
     seed = optional_seed(seed)
     policy = restore(read(path), str(path))
     if seed is not None:
-        policy._state.random.state = seed_words(seed)[0]
+        policy._reseed(seed)
     return policy

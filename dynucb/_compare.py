@@ -1,0 +1,177 @@
+"""Run many policies on the same rounds, a thread to each run."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from dynucb._arrays import FloatArray, IntArray
+from dynucb._checks import whole_number
+from dynucb._comparison import Comparison, Outcome
+from dynucb._contenders import MAX_RUNS, Contender, line_up
+from dynucb._progress import progress_bar
+from dynucb._rounds import Rounds
+from dynucb._simulation import play
+from dynucb.policies._policy import Policy
+
+_POINTS = 100  # on a curve, by default
+
+
+class _DataSet(Protocol):
+    def rounds(self, *, seed: int) -> Rounds: ...
+
+
+class _Run(NamedTuple):
+    checkpoints: IntArray
+    curve: FloatArray
+    slots: int
+    cluster_sizes: IntArray | None
+
+
+def compare(
+    policies: Mapping[str, Policy] | Iterable[Policy] | Policy,
+    rounds: Rounds | _DataSet | Callable[[int], Rounds],
+    *,
+    settings: Mapping[str, Iterable[Any]] | None = None,
+    seeds: int | Iterable[int] = 10,
+    k: int | None = None,
+    every: int | None = None,
+    n_jobs: int | None = -1,
+    progress: bool = True,
+) -> Comparison:
+    """Simulate each policy, at each choice of settings, with each seed, on the same rounds.
+
+    The results do not depend on `n_jobs`.
+
+    Parameters
+    ----------
+    policies : dict from name to policy, or list of policies
+        Templates, which are not changed. Each run starts from a copy with the run's seed.
+    rounds : Rounds, data set, or function from a seed to Rounds
+        A data set deals ``data.rounds(seed=seed)`` for each seed. One `Rounds` serves all seeds,
+        which then differ only in the policies' own randomness.
+    settings : dict from a setting's name to its values, optional
+        Each policy runs at every combination of those settings that it has.
+    seeds : int or sequence of ints
+        A count, which means the seeds from 0, or the seeds themselves.
+    k : int, optional
+        Show slates of k candidates, as in `simulate`.
+    every : int, optional
+        Rounds between the points of the reward curves. By default there are about 100 points.
+    n_jobs : int
+        Threads. As in scikit-learn, -1 means one for each core and -2 one fewer.
+    progress : bool
+        Show a progress bar, if standard error is a terminal.
+
+    Examples
+    --------
+    >>> from dynucb import DynUCB, LinUCB, datasets
+    >>> world = datasets.planted(n_users=50, n_communities=4, seed=0)
+    >>> comparison = compare(
+    ...     [LinUCB(25), DynUCB(25, alpha=0.3)],
+    ...     lambda seed: world.rounds(5000, seed=seed),
+    ...     settings={"n_clusters": [2, 8]},
+    ...     seeds=3,
+    ... )
+    >>> comparison.best.label
+    'DynUCB, n_clusters=8'
+    """
+    seeds, threads = _seed_list(seeds), _thread_count(n_jobs)
+    k = None if k is None else whole_number("k", k)
+    every = None if every is None else whole_number("every", every)
+    contenders, stop = line_up(policies, settings, len(seeds)), threading.Event()
+    jobs = ((c, table, seed) for seed, table in _deal(rounds, seeds) for c in contenders)
+
+    runs: list[_Run] = []
+    waiting: deque[Future[_Run]] = deque()
+    with (
+        progress_bar("Runs", len(seeds) * len(contenders), progress) as show,
+        ThreadPoolExecutor(threads) as pool,
+    ):
+        try:
+            for job in jobs:
+                waiting.append(pool.submit(_run, *job, k, every, stop))
+                # Queue enough to outlast a slow run, but hold the rounds of only a few seeds.
+                while len(waiting) > threads + len(contenders) or (waiting and waiting[0].done()):
+                    runs.append(waiting.popleft().result())
+                    show(len(runs))
+            for future in waiting:
+                runs.append(future.result())
+                show(len(runs))
+        finally:
+            stop.set()
+    outcomes = [_outcome(c, runs[i :: len(contenders)]) for i, c in enumerate(contenders)]
+    return Comparison(outcomes, seeds)
+
+
+def _run(
+    contender: Contender,
+    rounds: Rounds,
+    seed: int,
+    k: int | None,
+    every: int | None,
+    stop: threading.Event,
+) -> _Run:
+    def go_on(done: int) -> None:
+        if stop.is_set():
+            raise CancelledError
+
+    go_on(0)
+    try:
+        policy = contender.start(seed)
+        paid = play(policy, rounds, k, go_on).rewards.reshape(len(rounds), -1)
+    except (TypeError, ValueError) as error:
+        error.add_note(f"This was {contender.name}, with settings {contender.settings!r:.200}.")
+        raise
+    every = every or -(-len(rounds) // _POINTS)
+    checkpoints = np.append(np.arange(every, len(rounds), every), len(rounds))
+    curve = paid.sum(axis=1).cumsum()[checkpoints - 1]
+    return _Run(checkpoints, curve, paid.shape[1], getattr(policy, "cluster_sizes", None))
+
+
+def _outcome(contender: Contender, runs: list[_Run]) -> Outcome:
+    sizes = [run.cluster_sizes for run in runs if run.cluster_sizes is not None]
+    curves, (checkpoints, _, slots, _) = np.array([run.curve for run in runs]), runs[0]
+    return Outcome(contender.name, contender.settings, checkpoints, curves, slots, sizes or None)
+
+
+def _deal(source: Any, seeds: list[int]) -> Iterator[tuple[int, Rounds]]:
+    """Each seed and its rounds, made when they are needed, in order and on the caller's thread."""
+    shapes = set()
+    for seed in seeds:
+        if hasattr(source, "rounds"):
+            rounds = source.rounds(seed=seed)
+        else:
+            rounds = source(seed) if callable(source) else source
+        if not isinstance(rounds, Rounds):
+            raise TypeError(
+                "rounds must be a Rounds, a data set, or a function from a seed to a Rounds, but "
+                f"it gave {rounds!r:.80}"
+            )
+        if not len(rounds):
+            raise ValueError("there are no rounds to play")
+        shapes.add(rounds.rewards.shape)
+        if len(shapes) > 1:
+            raise ValueError(f"the seeds have different (rounds, candidates): {sorted(shapes)}")
+        yield seed, rounds
+
+
+def _seed_list(seeds: Any) -> list[int]:
+    if not isinstance(seeds, Iterable):
+        return list(range(whole_number("seeds", seeds, 1, MAX_RUNS)))
+    listed = [whole_number(f"seeds[{i}]", seed, 0) for i, seed in enumerate(seeds)]
+    if not listed or len(set(listed)) < len(listed):
+        raise ValueError(f"seeds must hold at least one seed, and none twice: {listed!r:.80}")
+    return listed
+
+
+def _thread_count(n_jobs: Any) -> int:
+    count = 1 if n_jobs is None else whole_number("n_jobs", n_jobs, -(2**16), 2**16)
+    if count == 0:
+        raise ValueError("n_jobs must be a number of threads, or -1 for one on each core, not 0")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return count if count > 0 else max((cores or 1) + 1 + count, 1)

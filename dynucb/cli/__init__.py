@@ -1,0 +1,89 @@
+"""The command `dynucb`. Its commands and flags are public, and the modules here are not."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from dynucb import __version__
+from dynucb.cli._demo import demo
+from dynucb.cli._experiments import EXPERIMENTS
+from dynucb.cli._reproduce import reproduce
+
+MAX_ROUNDS, MAX_SEEDS = 10_000_000, 10_000
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. The exit code is 0, 1 for a failure, 2 for wrong use, or 130 for Ctrl-C."""
+    parser = _parser()
+    options = vars(parser.parse_args(arguments))
+    try:
+        options.pop("command", parser.print_help)(**options)
+    except (OSError, ValueError) as error:
+        print(f"dynucb: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "dynucb", description="Fast, exact contextual bandits.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"dynucb {__version__}")
+    commands = parser.add_subparsers(title="commands")
+
+    def add_command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    command = add_command("demo", "Compare the policies on data that needs no download.")
+    command.set_defaults(command=demo)
+
+    command = add_command("reproduce", "Run the papers' experiments, and write CSV and figures.")
+    command.set_defaults(command=reproduce)
+    command.add_argument(
+        "experiment",
+        nargs="?",
+        default="all",
+        type=str.lower,
+        choices=[*EXPERIMENTS, "all"],
+        help="lastfm and delicious are the DynUCB paper's; clicks and shuttle stand in for the "
+        "Gradient-LinUCB paper's. all, the default, runs the first three.",
+    )
+    command.add_argument(
+        "--data",
+        metavar="PATH",
+        type=Path,
+        help="the data set's folder or zip, or the folder that holds them. Without it, LastFM and "
+        "Delicious are downloaded once.",
+    )
+    command.add_argument(
+        "--out",
+        metavar="FOLDER",
+        type=Path,
+        default=Path("results"),
+        help="where to write (default: results). Figures need the extra, plot.",
+    )
+    command.add_argument(
+        "--seeds",
+        metavar="N",
+        type=lambda text: _count(text, MAX_SEEDS),
+        help="runs of each policy (default: 10, or 20 for clicks and shuttle)",
+    )
+    command.add_argument(
+        "--rounds",
+        metavar="N",
+        type=lambda text: _count(text, MAX_ROUNDS),
+        help="rounds in a run (default: 50000, or 10000 for clicks and shuttle)",
+    )
+    command.add_argument(
+        "--jobs", metavar="N", type=int, default=-1, help="threads (default: one for each core)"
+    )
+    return parser
+
+
+def _count(text: str, most: int) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= most):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {most}")
+    return int(text)
