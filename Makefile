@@ -1,0 +1,44 @@
+# Each target makes the environment that it needs. PYTHON picks the interpreter: 3.11 to 3.13.
+PYTHON ?= python3
+DEV := .venv/bin
+
+.PHONY: demo test test-avx2 lint test-install targets bench clean
+
+demo: .venv-demo/ready
+	.venv-demo/bin/dynucb demo
+
+test: .venv/ready
+	$(DEV)/pytest
+
+# The kernels again, compiled for a processor without AVX-512.
+test-avx2: .venv/ready
+	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES="" $(DEV)/pytest tests/kernels tests/policies/test_oracle.py
+
+lint: .venv/ready
+	$(DEV)/ruff check .
+	$(DEV)/ruff format --check .
+	$(DEV)/mypy
+
+# A wheel and a git URL of the last commit, each installed outside the checkout.
+test-install: .venv/ready
+	PYTHON=$(PYTHON) bash .ci/install
+
+# The figures of docs/performance.md. DATA is the folder that holds LastFM and Delicious.
+targets: .venv/ready
+	$(DEV)/python -m benches.targets $(if $(DATA),--data $(DATA))
+
+bench: .venv/ready
+	cd benches && ../$(DEV)/asv machine --yes && ../$(DEV)/asv run --python=same --show-stderr $(ASV)
+
+clean:
+	rm -rf .venv .venv-demo benches/.asv build dist *.egg-info
+
+.venv-demo/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install --quiet --editable .
+	touch $@
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(DEV)/pip install --quiet --editable ".[dev]"
+	touch $@

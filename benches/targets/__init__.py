@@ -1,0 +1,1 @@
+"""Measure the library against its targets: python -m benches.targets"""

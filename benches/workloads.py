@@ -1,0 +1,44 @@
+"""The traffic that benchmarks time."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+import dynucb
+
+DIM = 25
+
+POLICIES: dict[str, Callable[[list[int]], dynucb.Policy]] = {
+    "shared": lambda users: dynucb.LinUCB(DIM, seed=0),
+    "per user": lambda users: dynucb.LinUCB(DIM, per="user", seed=0),
+    "DynUCB": lambda users: dynucb.DynUCB(DIM, seed=0),
+    "DynUCB pooled": lambda users: dynucb.DynUCB(DIM, centroid="pooled", seed=0),
+    "CLUB": lambda users: dynucb.CLUB(DIM, users, seed=0),
+}
+
+
+class Stream:
+    """Rounds, also in the form that a loop in Python takes: a block of features for each."""
+
+    def __init__(self, rounds: dynucb.Rounds) -> None:
+        assert rounds.users is not None
+        self.rounds, self.rewards = rounds, rounds.rewards
+        self.blocks = rounds.features[rounds.candidates]
+        ids, self.codes = np.unique(rounds.users, return_inverse=True)
+        self.population, self.users = ids.tolist(), rounds.users.tolist()
+
+    def serve(self, policy: dynucb.Policy) -> None:
+        """`select` and `update`, in the same kind of loop as the NumPy baseline's."""
+        blocks, rewards = self.blocks, self.rewards
+        for t, user in enumerate(self.users):
+            decision = policy.select(blocks[t], user)
+            policy.update(decision, rewards[t, decision.index])
+
+
+def planted(n_rounds: int) -> Stream:
+    return Stream(dynucb.datasets.planted(seed=0).rounds(n_rounds, seed=0))
+
+
+def unit_rows(*shape: int, seed: int = 0) -> np.ndarray:
+    rows = np.random.default_rng(seed).standard_normal(shape)
+    return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
