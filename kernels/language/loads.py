@@ -4,7 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from dynucb.kernels.language.jit import inline
+from dynucb.kernels.language.jit import has_avx512, inline
 from dynucb.kernels.language.pointers import Floats, Ints, Singles, Vectors, view
 from dynucb.kernels.language.primitives import INT32, INT64, SINGLE, call_llvm, primitive
 from dynucb.kernels.language.simd import (
@@ -15,6 +15,9 @@ from dynucb.kernels.language.simd import (
     shuffle,
     swap_blocks,
 )
+
+#: 32-bit floats in one register. Left to split a wider one, LLVM wastes an instruction a broadcast.
+SINGLE_LANES = 16 if has_avx512() else 8
 
 _SINGLES = ir.VectorType(SINGLE, LANES)
 
@@ -33,7 +36,8 @@ def _load_rows(builder: Any, source: Any, starts: Any, count: int) -> list[Any]:
 
 
 def _store_columns(builder: Any, target: Any, stride: Any, rows: list[Any]) -> None:
-    for size in 1, 2, 4:
+    # Without AVX-512, rows arrive in halves, so swapping the halves first is free.
+    for size in (1, 2, 4) if has_avx512() else (4, 2, 1):
         for i in (i for i in range(LANES) if not i & size):
             rows[i], rows[i + size] = swap_blocks(builder, rows[i], rows[i + size], size)
     for j, column in enumerate(rows):
@@ -58,12 +62,12 @@ def transpose(builder: Any, target: Any, stride: Any, source: Any, starts: Any) 
 
 @primitive(None, Singles, int, Floats, Ints)
 def transpose_to_singles(builder: Any, target: Any, stride: Any, source: Any, starts: Any) -> None:
-    """target[j * stride + i] = source[starts[i] + j], rounded, for i below 16 and j below 8."""
-    rows = [
-        builder.fptrunc(row, _SINGLES) for row in _load_rows(builder, source, starts, 2 * LANES)
-    ]
-    pairs = [shuffle(builder, rows[i], rows[LANES + i], range(2 * LANES)) for i in range(LANES)]
-    _store_columns(builder, target, stride, pairs)
+    """The same, rounded, for i below `SINGLE_LANES`."""
+    loaded = _load_rows(builder, source, starts, SINGLE_LANES)
+    rows = [builder.fptrunc(row, _SINGLES) for row in loaded]
+    if SINGLE_LANES > LANES:
+        rows = [shuffle(builder, rows[i], rows[LANES + i], range(2 * LANES)) for i in range(LANES)]
+    _store_columns(builder, target, stride, rows)
 
 
 @primitive(Vector, Singles)

@@ -65,8 +65,8 @@ def shuffle(builder: Any, left: Any, right: Any, lanes: Iterable[int]) -> Any:
 
 def splat(builder: Any, scalar: Any, width: int = LANES) -> Any:
     """Emit a register with `scalar` in every lane."""
-    register = builder.insert_element(ir.VectorType(scalar.type, width)(None), scalar, INT32(0))
-    return shuffle(builder, register, register, [0] * width)
+    blank = ir.VectorType(scalar.type, width)(ir.Undefined)
+    return shuffle(builder, builder.insert_element(blank, scalar, INT32(0)), blank, [0] * width)
 
 
 def compare_lane_numbers(builder: Any, relation: str, number: Any) -> Any:

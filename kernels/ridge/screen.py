@@ -10,6 +10,7 @@ import math
 
 from dynucb.kernels.language.jit import inline, routine
 from dynucb.kernels.language.loads import (
+    SINGLE_LANES,
     load_singles,
     load_square_roots,
     store_singles,
@@ -32,9 +33,9 @@ from dynucb.kernels.language.simd import (
 )
 from dynucb.kernels.offer import Offer
 from dynucb.kernels.ridge.layout import TILE, Model, panel_count
-from dynucb.kernels.ridge.tiles import HAS_WIDE_TILES, score_tiles, start_tile, variance
+from dynucb.kernels.ridge.tiles import score_tiles, start_tile, variance
 
-WIDTH = TILE if HAS_WIDE_TILES else TILE // 2
+WIDTH = 2 * SINGLE_LANES  # candidates in a tile
 UNDERFLOW = 1e-15  # more than any error that underflow can cause, given the next
 SMALLEST_DIAGONAL = 1e-20
 
@@ -42,7 +43,7 @@ SMALLEST_DIAGONAL = 1e-20
 PENALTY, PATIENCE = 8, 16
 
 
-class Rough(Pointer[Vector], element=VectorType(*[2 * LANES] * (WIDTH // 16), bits=32)):
+class Rough(Pointer[Vector], element=VectorType(SINGLE_LANES, SINGLE_LANES, bits=32)):
     """A tile in single precision."""
 
 
@@ -58,13 +59,15 @@ def error_per_length(model: Model, exploration: float) -> float:
 
 
 @inline
-def write_rough(out: Rough, weights: Singles, dim: int, tile: Rough, offer: Offer) -> None:
+def write_rough(
+    out: Rough, weights: Singles, dim: int, tile: Rough, offer: Offer, is_last: bool
+) -> None:
     """out = the means, the squared lengths and the variances. D and W lie behind the weights."""
     mean, length = weights[0] * tile[0], tile[0] * tile[0]
     for j in range(1, dim):
         mean, length = mean + weights[j] * tile[j], length + tile[j] * tile[j]
     out[0], out[1], padded = mean, length, LANES * panel_count(dim + 1)
-    out[2] = variance(weights + 2 * padded, weights + padded, dim, tile, offer)
+    out[2] = variance(weights + 2 * padded, weights + padded, dim, tile, offer, is_last)
 
 
 @routine
@@ -80,10 +83,11 @@ def screen(model: Model, offer: Offer, exploration: float, work: Floats) -> int:
     lengths, highs = zeros(), broadcast(-math.inf)
     for first in range(0, count, WIDTH):
         start_tile(tile, WIDTH, dim, offer, first, starts)
-        for i in range(0, WIDTH, 2 * LANES):
+        for i in range(0, WIDTH, SINGLE_LANES):
             for j in range(0, dim & -LANES, LANES):
                 transpose_to_singles(tile + (j * WIDTH + i), WIDTH, offer.features + j, starts + i)
-        write_rough(view(Rough, results), weights, dim, view(Rough, tile), offer)
+        is_last = first + WIDTH >= count
+        write_rough(view(Rough, results), weights, dim, view(Rough, tile), offer, is_last)
         for i in range(0, WIDTH, LANES):
             width = load_square_roots(results + (2 * WIDTH + i))
             score = load_singles(results + i) + exploration * width

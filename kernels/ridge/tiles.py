@@ -64,27 +64,34 @@ def mean(weights: Pointer[float], dim: int, tile: Pointer[Vector]) -> Vector:
 
 @inline
 def variance(
-    lower: Pointer[float], diagonal: Pointer[float], dim: int, tile: Pointer[Vector], offer: Offer
+    lower: Pointer[float],
+    diagonal: Pointer[float],
+    dim: int,
+    tile: Pointer[Vector],
+    offer: Offer,
+    is_last: bool,
 ) -> Vector:
-    """sum D_i y_i^2, where y = W x. Meanwhile fetch what the offer wants."""
-    wanted, n_wanted, step = offer.wanted, offer.n_wanted, 0
-    offer.n_wanted = 0
+    """sum D_i y_i^2, where y = W x. Meanwhile fetch half of what is wanted, or in the end all."""
+    n_wanted = offer.n_wanted if is_last else offer.n_wanted >> 1
+    offer.n_wanted -= n_wanted
+    wanted, step = offer.wanted + offer.n_wanted, 0
     total, whole = tile[0] - tile[0], dim & -BLOCK
     for row in range(0, whole, BLOCK):
+        # Fetch first. A branch between a load and its use costs LLVM a separate broadcast.
+        step = fetch_share(wanted, n_wanted, step)
         x, w = tile + row, block_of(lower, dim, row, row)
         y0 = x[0]
         y1 = x[1] + w[8] * x[0]
         y2 = x[2] + w[16] * x[0] + w[17] * x[1]
         y3 = x[3] + w[24] * x[0] + w[25] * x[1] + w[26] * x[2]
         for column in range(0, row, BLOCK):
+            step = fetch_share(wanted, n_wanted, step)
             x, w = tile + column, block_of(lower, dim, row, column)
             for j in range(BLOCK):
                 y0 += w[j] * x[j]
                 y1 += w[8 + j] * x[j]
                 y2 += w[16 + j] * x[j]
                 y3 += w[24 + j] * x[j]
-            step = fetch_share(wanted, n_wanted, step)
-        step = fetch_share(wanted, n_wanted, step)
         total += diagonal[row] * y0 * y0
         total += diagonal[row + 1] * y1 * y1
         total += diagonal[row + 2] * y2 * y2
@@ -110,8 +117,11 @@ def score_tiles(model: Model, offer: Offer, exploration: float, work: Floats) ->
         wide = view(Wide, tile)
         while offer.count - done > TILE // 2:
             fill_tile(tile, TILE, dim, offer, done, starts)
+            is_last = done + TILE >= offer.count
             view(Wide, offer.means + done)[0] = mean(weights, dim, wide)
-            view(Wide, offer.widths + done)[0] = variance(lower, diagonal, dim, wide, offer)
+            view(Wide, offer.widths + done)[0] = variance(
+                lower, diagonal, dim, wide, offer, is_last
+            )
             done += TILE
 
     narrow, means, widths = (
@@ -122,9 +132,8 @@ def score_tiles(model: Model, offer: Offer, exploration: float, work: Floats) ->
     for p in range(panel_count(offer.count)):
         if LANES * p >= done:
             fill_tile(tile, LANES, dim, offer, LANES * p, starts)
-            means[p], widths[p] = (
-                mean(weights, dim, narrow),
-                variance(lower, diagonal, dim, narrow, offer),
-            )
+            is_last = LANES * (p + 1) >= offer.count
+            means[p] = mean(weights, dim, narrow)
+            widths[p] = variance(lower, diagonal, dim, narrow, offer, is_last)
         widths[p] = sqrt(widths[p])
         view(Vectors, offer.scores)[p] = means[p] + exploration * widths[p]
