@@ -5,7 +5,7 @@ import math
 import os
 import struct
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -94,17 +94,10 @@ class Decision(_Pending):
     """
 
     __slots__ = ("_ticket", "arm", "index", "user")
-
-    def __init__(
-        self, arm: Id, index: int, user: Id | None, ticket: bytes, columns: Columns | None
-    ) -> None:
-        self.arm = arm
-        self.index = index
-        self.user = user
-        self._ticket = ticket
-        self._columns = columns
-        self._rewarded = False
-        self._serial = _serials.next()
+    arm: Id
+    index: int
+    user: Id | None
+    _ticket: bytes
 
     @property
     def propensity(self) -> float | None:
@@ -119,13 +112,28 @@ class Decision(_Pending):
     @classmethod
     def _from_contents(cls, contents: _wire.Contents) -> Self:
         ticket, (user,), (arm,) = contents.tickets[0], contents.users, contents.arms
-        return cls(arm, int(ticket[INDEX]), user, ticket.tobytes(), contents.columns)
+        return cast(Self, decide(arm, int(ticket[INDEX]), user, ticket.tobytes(), contents.columns))
 
     def __repr__(self) -> str:
         return (
             f"Decision(arm={self.arm!r}, index={self.index}, user={self.user!r}, "
             f"propensity={self.propensity})"
         )
+
+
+def decide(
+    arm: Id, index: int, user: Id | None, ticket: bytes, columns: Columns | None
+) -> Decision:
+    """A new decision. Calling a function costs half as much as calling an `__init__`."""
+    decision = Decision()
+    decision.arm = arm
+    decision.index = index
+    decision.user = user
+    decision._ticket = ticket
+    decision._columns = columns
+    decision._rewarded = False
+    decision._serial = _serials.next()
+    return decision
 
 
 class _Several(_Pending):
@@ -218,7 +226,7 @@ class Decisions(_Several):
         """A copy of one decision, for a reward that comes on its own."""
         i = range(len(self))[position.__index__()]
         ticket = self._tickets[i]
-        copy = Decision(
+        copy = decide(
             self._arms[i], int(ticket[INDEX]), self._users[i], ticket.tobytes(), self._columns
         )
         copy._serial = f"{self.id}-{i}"

@@ -6,7 +6,23 @@ from collections.abc import Sequence
 from dynucb._ids import Id
 from dynucb._warnings import warn
 
+_FIRST_USERS, _SHARDS = 20_000, 61
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,99}")
+
+
+class _Slots(dict[Id, int]):
+    """The first ids. Later ones are spread over many dicts, since one of a million ids stalls for
+    tens of milliseconds when it grows.
+    """
+
+    def __init__(self) -> None:
+        self.later: list[dict[Id, int]] = [{} for _ in range(_SHARDS)]
+
+    def __missing__(self, name: Id) -> int:
+        return self.later[hash(name) % _SHARDS].get(name, -1)
+
+    def holder(self, name: Id, is_first: bool) -> dict[Id, int]:
+        return self if is_first else self.later[hash(name) % _SHARDS]
 
 
 class Registry:
@@ -14,26 +30,20 @@ class Registry:
 
     def __init__(self, noun: str) -> None:
         self.noun = noun
-        # One dict of a million users stalls for tens of milliseconds when it grows, so they are
-        # spread over many. Arms stay in one, which keeps their order.
-        self._n_shards = 61 if noun == "user" else 1
         self.reset(0, [])
 
     def reset(self, n_slots: int, free: list[int]) -> None:
         """Drop all ids. The slots that are not free wait for `bind`."""
-        self.n_slots, self.free = n_slots, free
-        self._shards: list[dict[Id, int]] = [{} for _ in range(self._n_shards)]
-
-    def find(self, name: Id) -> int:
-        """The slot of an id, or -1."""
-        return self._shards[hash(name) % self._n_shards].get(name, -1)
+        self.n_slots, self.free, self._slots = n_slots, free, _Slots()
+        #: The slot of an id, or -1. For the first ids this runs no Python code.
+        self.find = self._slots.__getitem__
 
     def entries(self) -> tuple[list[Id], list[int]]:
         """Every id and its slot: arms in the order of their arrival, users in that of the slots."""
-        if self._n_shards == 1:
-            return list(self._shards[0]), list(self._shards[0].values())
+        if self.noun != "user":
+            return list(self._slots), list(self._slots.values())
         by_slot: list[Id | None] = [None] * self.n_slots
-        for shard in self._shards:
+        for shard in self._slots, *self._slots.later:
             for name, slot in shard.items():
                 by_slot[slot] = name
         slots = [slot for slot, name in enumerate(by_slot) if name is not None]
@@ -48,11 +58,12 @@ class Registry:
 
     def bind(self, name: Id, slot: int) -> None:
         """Give an id a slot from `take_slot`."""
-        self._shards[hash(name) % self._n_shards][name] = slot
+        is_first = len(self._slots) < _FIRST_USERS or self.noun != "user"  # Arms keep their order.
+        self._slots.holder(name, is_first)[name] = slot
 
     def remove(self, name: Id) -> None:
         """Drop an id and free its slot."""
-        self.free.append(self._shards[hash(name) % self._n_shards].pop(name))
+        self.free.append(self._slots.holder(name, name in self._slots).pop(name))
 
     def warn_of_clashes(self, newcomers: Sequence[Id]) -> None:
         """Warn once if a new id is another's number as text, or the reverse."""

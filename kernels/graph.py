@@ -1,11 +1,11 @@
 """An undirected graph of users that loses edges, and notices when it falls apart.
 
-A node's neighbours are sorted, so an edge is found by bisection. A deleted neighbour v stays as
+A node's neighbours are sorted, so an edge is found by search. A deleted neighbour v stays as
 ~v until the list is tidied. No operation costs more than the part of the graph that it looks at.
 """
 
 from dynucb.kernels.language.jit import entry, inline, routine
-from dynucb.kernels.language.pointers import Ints, ShortInts, view
+from dynucb.kernels.language.pointers import Floats, Ints, ShortInts, prefetch, view
 from dynucb.kernels.language.structs import Struct
 from dynucb.kernels.table import Table, record
 
@@ -90,19 +90,48 @@ def add_neighbour(graph: Graph, slot: int, neighbour: int) -> None:
 
 
 @inline
-def cut(graph: Graph, slot: int, position: int) -> None:
+def entry_at(node: Node, position: int) -> int:
+    """The neighbour at a position, deleted or not."""
+    return max(node.neighbours[position], ~node.neighbours[position])
+
+
+@inline
+def likely_position(node: Node, neighbour: int, n_slots: int) -> int:
+    """Where an even spread of the node's neighbours would have this one."""
+    return neighbour * node.length // n_slots
+
+
+@inline
+def expect_cut(node: Node, neighbour: int, n_slots: int) -> None:
+    """Start fetching the part of the node's list that `cut` will search."""
+    prefetch(view(Floats, node.neighbours + likely_position(node, neighbour, n_slots)))
+
+
+@inline
+def position_of(node: Node, neighbour: int, n_slots: int) -> int:
+    """Gallop outward from the likely position, and then bisect."""
+    low = high = likely_position(node, neighbour, n_slots)
+    step = 1
+    while entry_at(node, low) > neighbour:
+        low, high, step = max(low - step, 0), low, 4 * step
+    while entry_at(node, high) < neighbour:
+        low, high, step = high, min(high + step, node.length - 1), 4 * step
+    while low < high:
+        middle = (low + high) >> 1
+        if entry_at(node, middle) < neighbour:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inline
+def cut(graph: Graph, slot: int, position: int, n_slots: int) -> None:
     """Delete the edge at `position` in a node's list. That list is left untidied."""
     node = node_at(graph, slot)
     other = node_at(graph, node.neighbours[position])
     node.neighbours[position] = ~node.neighbours[position]
-    low, high = 0, other.length - 1
-    while low < high:
-        middle = (low + high) >> 1
-        if max(other.neighbours[middle], ~other.neighbours[middle]) < slot:
-            low = middle + 1
-        else:
-            high = middle
-    other.neighbours[low] = ~slot
+    other.neighbours[position_of(other, slot, n_slots)] = ~slot
     node.degree, other.degree = node.degree - 1, other.degree - 1
     tidy_if_sparse(other)
 

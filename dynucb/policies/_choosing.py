@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from dynucb._arrays import FloatArray, IntArray
 from dynucb._checks import whole_number
-from dynucb._decisions import Decision, Decisions, Prediction, Slate
+from dynucb._decisions import Decision, Decisions, Prediction, Slate, decide
 from dynucb._frames import Columns, read_features
 from dynucb._ids import Id, IdLike, IdsLike, as_id, as_ids, encode
 from dynucb._memory import address_of
@@ -57,7 +57,7 @@ class Choosing(Foundation):
             ticket = state.ticket.tobytes()
         finally:
             self._lock.release()
-        return Decision(index if ids is None else ids[index], index, user, ticket, columns)
+        return decide(index if ids is None else ids[index], index, user, ticket, columns)
 
     def rank(
         self, features: ArrayLike, k: int, user: IdLike | None = None, arms: IdsLike | None = None

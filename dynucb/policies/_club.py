@@ -84,7 +84,7 @@ class CLUB(Policy):
         self._graph = _graph.Graph(extra=LANES * panel_count(self._n_features))
         self._clusters, self._linking = Clusters(self._state), Random(self._model_seed)
         struct.graph, struct.linking = address_of(self._graph.struct), address_of(self._linking)
-        struct.clusters = address_of(self._clusters.table)
+        struct.clusters, self._excess = address_of(self._clusters.table), np.zeros(0)
         self._set_graph(adjacency, np.array(self._enrol(ids), np.int64))
         model.summarise_all(self._state.address)
 
@@ -146,6 +146,10 @@ class CLUB(Policy):
         super()._reserve_owners(count)
         self._graph.reserve(count)
         self._clusters.reserve(count)
+        if count > len(self._excess):
+            self._excess, self._disputes = np.resize(self._excess, 2 * count), np.arange(2 * count)
+            self._struct.excess = address_of(self._excess)
+            self._struct.disputes = address_of(self._disputes)
 
     def _make_room(self, rows: int) -> None:
         super()._make_room(rows)

@@ -7,9 +7,9 @@ from dynucb.kernels.explore.gradient import give_feedback
 from dynucb.kernels.explore.state import TICKET_HEADER, Ticket
 from dynucb.kernels.language.jit import Matrix, entry, inline, routine
 from dynucb.kernels.language.loads import load_first
-from dynucb.kernels.language.pointers import Floats, Vectors, view
+from dynucb.kernels.language.pointers import Floats, Vectors, prefetch, view
 from dynucb.kernels.language.simd import LANES, lanes_beyond
-from dynucb.kernels.owners import expect
+from dynucb.kernels.owners import expect, owner_at
 from dynucb.kernels.policy import Policy, has_room
 from dynucb.kernels.ridge.update import write_row
 
@@ -37,11 +37,14 @@ def pose(policy: Policy, features: Matrix, user: int) -> int:
     count = offer.count if policy.per_arm else rows
     if columns != policy.dim or not 0 < count <= offer.capacity or (rows != count and rows != 1):
         return BAD_SHAPE
+    is_known = user >= 0 and policy.compact_rows != 0
+    if is_known:
+        prefetch(view(Floats, owner_at(policy, user)))
     if not within(view(Floats, features), rows * columns, policy.limit):
         return BEYOND_LIMIT
     offer.features, offer.stride = view(Floats, features), columns if rows == count else 0
     offer.count, offer.items, offer.user, offer.n_wanted = count, offer.in_order, user, 0
-    if user >= 0 and policy.compact_rows:
+    if is_known:
         expect(policy, offer, user)
     return 0
 

@@ -23,13 +23,14 @@ from dynucb.kernels.graph import (
     component,
     cut,
     cut_off,
+    expect_cut,
     new_mark,
     node_at,
     room_to_join,
     tidy_if_sparse,
 )
 from dynucb.kernels.language.jit import entry, inline, routine
-from dynucb.kernels.language.pointers import Floats, Vectors, address, view
+from dynucb.kernels.language.pointers import Floats, Ints, Vectors, address, view
 from dynucb.kernels.language.simd import lane_sum, zeros
 from dynucb.kernels.offer import Offer
 from dynucb.kernels.owners import add_row, own_model, owner_at, prepare
@@ -42,8 +43,8 @@ from dynucb.kernels.ridge.screen import score_candidates
 from dynucb.kernels.ridge.update import update_factor, update_sums
 from dynucb.kernels.table import Table, give_back, record, wipe
 
-# Behind each node lie its user's F(n), |w| and w, so that testing an edge reads nothing else.
-RADIUS, NORM = NODE_HEADER - 2, NODE_HEADER - 1
+# Behind each node lie its user's F(n) and w, so that testing an edge reads nothing else.
+RADIUS = NODE_HEADER - 1
 
 
 class Club(Policy):
@@ -55,6 +56,10 @@ class Club(Policy):
     largest: int  # the first of the largest clusters, or -1 if that has to be found again
     runner_up: int  # no other cluster is larger than this
     linking: Random
+    #: For each slot, |w| - alpha2 F(n). By the triangle inequality, two users whose excesses add up
+    #: to less than 0 agree. That settles most edges, from an array that stays in the cache.
+    excess: Floats
+    disputes: Ints  # scratch, with room for every slot
 
 
 @inline
@@ -81,15 +86,12 @@ def summarise(policy: Club, slot: int, weights: Floats) -> None:
         view(Vectors, summary + NODE_HEADER)[p] = w
         squares += w * w
     summary[RADIUS] = math.sqrt((1.0 + math.log(1.0 + n)) / (1.0 + n))
-    summary[NORM] = math.sqrt(lane_sum(squares))
+    policy.excess[slot] = math.sqrt(lane_sum(squares)) - policy.alpha2 * summary[RADIUS]
 
 
 @inline
 def disagree(policy: Club, own: Floats, other: Floats) -> bool:
-    bound = policy.alpha2 * (own[RADIUS] + other[RADIUS])
-    if own[NORM] + other[NORM] <= bound:  # The triangle inequality settles most edges.
-        return False
-    squares = zeros()
+    bound, squares = policy.alpha2 * (own[RADIUS] + other[RADIUS]), zeros()
     for p in range(panel_count(policy.dim)):
         gap = view(Vectors, own + NODE_HEADER)[p] - view(Vectors, other + NODE_HEADER)[p]
         squares += gap * gap
@@ -156,16 +158,34 @@ def split(policy: Club, side: Search, staying: int) -> None:
     sum_afresh(policy, cluster_at(policy, k))
 
 
+@inline
+def list_disputes(policy: Club, slot: int) -> int:
+    """Write where the user's list has those who disagree with her. Return how many they are."""
+    node, own, places = node_at(policy.graph, slot), summary_of(policy, slot), policy.disputes
+    neighbours, excess, level, doubtful = node.neighbours, policy.excess, -policy.excess[slot], 0
+    for position in range(node.length):  # No branch: it could not be predicted.
+        places[doubtful] = position
+        doubtful += excess[max(neighbours[position], 0)] > level
+    count = 0
+    for i in range(doubtful):
+        other = neighbours[places[i]]
+        if other >= 0 and disagree(policy, own, summary_of(policy, other)):
+            expect_cut(node_at(policy.graph, other), slot, policy.n_slots)
+            places[count] = places[i]
+            count += 1
+    return count
+
+
 @routine
 def prune(policy: Club, slot: int, all_edges: int) -> None:
     """Delete the user's edges to those who disagree with her, or all of them."""
-    graph, own = policy.graph, summary_of(policy, slot)
-    node = node_at(graph, slot)
+    graph, node = policy.graph, node_at(policy.graph, slot)
     # Backwards, because searches read lists forwards: a common neighbour stays until last.
-    for position in range(node.length - 1, -1, -1):
+    for i in range((node.length if all_edges else list_disputes(policy, slot)) - 1, -1, -1):
+        position = i if all_edges else policy.disputes[i]
         other = node.neighbours[position]
-        if other >= 0 and (all_edges or disagree(policy, own, summary_of(policy, other))):
-            cut(graph, slot, position)
+        if other >= 0:
+            cut(graph, slot, position, policy.n_slots)
             side = cut_off(graph, slot, other)
             if side:
                 split(policy, side, other if side.found[0] == slot else slot)

@@ -9,11 +9,11 @@ from dynucb.policies import _graph
 
 
 @entry
-def _delete(graph: Graph, u: int, v: int, loose: Ints) -> int:
+def _delete(graph: Graph, u: int, v: int, n: int, loose: Ints) -> int:
     node, position = node_at(graph, u), 0
     while node.neighbours[position] != v:
         position += 1
-    cut(graph, u, position)
+    cut(graph, u, position, n)
     side = cut_off(graph, u, v)
     if not side:
         return 0
@@ -38,7 +38,7 @@ def test_deleting_an_edge_finds_exactly_what_comes_loose(seed):
     linked[*edges.T] = linked[*edges.T[::-1]] = True
 
     for u, v in random.permuted(random.permutation(edges), axis=1):
-        count = _delete(address_of(graph.struct), u, v, address_of(loose))
+        count = _delete(address_of(graph.struct), u, v, n, address_of(loose))
         linked[u, v] = linked[v, u] = False
         sides = reachable(linked, u), reachable(linked, v)
         assert set(loose[:count]) in ([set()] if sides[0] == sides[1] else sides)
