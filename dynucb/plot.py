@@ -29,6 +29,7 @@ _Outcomes: TypeAlias = Comparison | Outcome | Iterable[Outcome]
 _COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
 _DASHES = "-", "--", "-.", ":"
 _MOST_BARS = 30
+_TOTAL = "Cumulative reward"
 
 
 def reward_curves(outcomes: _Outcomes, *, ax: Axes | None = None) -> Axes:
@@ -40,7 +41,7 @@ def reward_curves(outcomes: _Outcomes, *, ax: Axes | None = None) -> Axes:
     >>> comparison = compare([LinUCB(65, per="arm")], datasets.digits().rounds(500), seeds=2)
     >>> reward_curves(comparison).figure.savefig("curves.pdf")
     """
-    listed, ax = _listed(outcomes), _prepared(ax, "Round", "Cumulative reward")
+    listed, ax = _listed(outcomes), _prepared(ax, "Round", _TOTAL)
     lines = [
         _band(ax, np.append(0, o.checkpoints), np.pad(o.curves, [(0, 0), (1, 0)]), style)
         for o, style in zip(listed, _styles(), strict=False)
@@ -94,7 +95,7 @@ def sweep(outcomes: _Outcomes, setting: str, *, ax: Axes | None = None) -> Axes:
         others = (f"{k}={v}" for k, v in outcome.settings.items() if k != setting)
         series.setdefault(", ".join([outcome.policy, *others]), []).append(outcome)
 
-    ax, lines = _prepared(ax, setting, "Cumulative reward"), list[Any]()
+    ax, lines = _prepared(ax, setting, _TOTAL), list[Any]()
     for points, style in zip(series.values(), _styles(), strict=False):
         if setting not in points[0].settings:
             lines.append(ax.axhline(points[0].mean, linewidth=1, **style))
@@ -151,7 +152,8 @@ def _prepared(ax: Axes | None, x: str, y: str) -> Axes:
     ax.set(xlabel=x, ylabel=y, axisbelow=True)
     ax.grid(axis="y", color="0.9")
     ax.spines[["top", "right"]].set_visible(False)
-    ax.yaxis.set_major_formatter("{x:,.10g}")
+    if y == _TOTAL:
+        ax.yaxis.set_major_formatter("{x:,.10g}")
     return ax
 
 

@@ -47,5 +47,6 @@ def _figure(stem: str, title: str, width: float = 4.6) -> Iterator[Axes]:
     with matplotlib.rc_context(_STYLE):
         figure = Figure((width, 3.2), layout="constrained")
         yield figure.add_subplot(title=title)
-        for suffix in "pdf", "png":
-            figure.savefig(f"{stem}.{suffix}", dpi=200)
+        figure.savefig(f"{stem}.png", dpi=200)
+        figure.set_layout_engine(None)  # Laying it out again would take longer than drawing it.
+        figure.savefig(f"{stem}.pdf")
