@@ -5,7 +5,6 @@ be solved in decimal arithmetic of 80 digits.
 """
 
 import decimal
-import warnings
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
@@ -74,17 +73,16 @@ def after_moves() -> Figure:
     policy = dynucb.DynUCB(DIM, n_clusters=2, initial_clusters={0: 0, 1: 1, 2: 0, 3: 1, "giant": 0})
     for user in range(4):
         policy.learn(rows[user % 2], (-1) ** user * rows[user % 2] @ taste, users=[user] * 1000)
-    with warnings.catch_warnings(action="ignore"):
-        x, moves, home, total = 1e6 * taste[None], 0, 0, 0.0
-        for count in range(1, 2 * MOVES):
-            # This reward brings her own weights to those of the other cluster.
-            wanted = count * 1e6 * (1 if home else -1)
-            policy.learn(x, [wanted - total], users=["giant"])
-            total, before, home = wanted, home, policy.cluster_of("giant")
-            if (moves := moves + (home != before)) == MOVES:
-                break
-    assert moves == MOVES
-    left, probes = 1 - home, unit_rows(100, DIM, seed=2)
+    basis = 1e6 * np.linalg.qr(unit_rows(DIM, DIM))[0]
+    policy.learn(basis, basis @ taste, users=["giant"] * DIM)
+    # Each reward turns her own weights to those of the other cluster.
+    counts = np.arange(1, MOVES + 2)
+    rewards = np.diff(-1e6 * counts * (-1.0) ** counts)
+    for chunk in np.split(rewards, [*range(1, 100), *range(100, MOVES - 1000, 999)]):
+        before = policy.cluster_of("giant")
+        policy.learn(np.tile(1e6 * taste, (len(chunk), 1)), chunk, users=["giant"] * len(chunk))
+        assert policy.cluster_of("giant") == (before + len(chunk)) % 2
+    left, probes = 1 - policy.cluster_of("giant"), unit_rows(100, DIM, seed=2)
     truth = solved(rows[left], (-1) ** left * rows[left] @ taste, 2, probes)
     name = "Error of a cluster that a user of scale 1e6 has left, 1e6 moves"
     return Figure(name, error(policy, probes, truth, left), most=1e-9)
