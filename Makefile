@@ -8,11 +8,11 @@ demo: .venv-demo/ready
 	.venv-demo/bin/dynucb demo
 
 test: .venv/ready
-	$(DEV)/pytest
+	$(DEV)/pytest -q -n auto
 
 # The kernels again, compiled for a processor without AVX-512.
 test-avx2: .venv/ready
-	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES="" $(DEV)/pytest tests/kernels tests/policies/test_oracle.py
+	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES="" $(DEV)/pytest -q -n auto tests/kernels tests/policies/test_oracle.py
 
 lint: .venv/ready
 	$(DEV)/ruff check .

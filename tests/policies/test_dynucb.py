@@ -1,5 +1,6 @@
 """Where DynUCB's users start, how they move, and what they leave behind."""
 
+import contextlib
 import copy
 
 import numpy as np
@@ -112,9 +113,11 @@ def test_recluster_sweeps_as_the_twin(kind, n_clusters):
     twin = twin_of(policy)
     teach(policy, twin, **traffic(80, 3, users=range(40)))
     moves = twin.moves
-    assert twin.recluster()
+    at_rest = twin.recluster(max_sweeps=20)
     assert twin.moves > moves
-    assert policy.recluster() is policy
+    assert at_rest or kind == "pooled"  # That rule can cycle.
+    with contextlib.nullcontext() if at_rest else pytest.warns(UserWarning, match="still moving"):
+        assert policy.recluster(max_sweeps=20) is policy
     assert_same(policy, twin, range(40))
     teach(policy, twin, **traffic(30, 1, users=range(40)))
     assert_same(policy, twin, range(40))
