@@ -24,9 +24,12 @@ from dynucb._explorers import (
 )
 from dynucb._rounds import Rounds
 from dynucb._simulation import Result, simulate
+from dynucb.policies._auto import AutoUCB
 from dynucb.policies._club import CLUB
 from dynucb.policies._dynucb import DynUCB
+from dynucb.policies._hierarchical import HierarchicalUCB
 from dynucb.policies._linucb import GradientLinUCB, LinUCB
+from dynucb.policies._logistic import LogisticUCB
 from dynucb.policies._policy import Policy, load
 
 if TYPE_CHECKING:
@@ -43,6 +46,7 @@ else:
 __version__ = "0.1.0"
 __all__ = [
     "CLUB",
+    "AutoUCB",
     "Comparison",
     "Decision",
     "Decisions",
@@ -52,7 +56,9 @@ __all__ = [
     "Explorer",
     "ExponentiatedGradient",
     "GradientLinUCB",
+    "HierarchicalUCB",
     "LinUCB",
+    "LogisticUCB",
     "Outcome",
     "Policy",
     "Prediction",

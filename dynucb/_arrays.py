@@ -34,17 +34,19 @@ def as_floats(name: str, values: Any) -> FloatArray:
     return array if array.flags.aligned else array.copy()
 
 
-def check_values(name: str, array: FloatArray, low: float = -LARGEST, outcome: str = "") -> float:
-    """Refuse NaN and all outside `low` to `LARGEST`, naming the first. Return the peak size."""
+def check_values(
+    name: str, array: FloatArray, low: float = -LARGEST, high: float = LARGEST, outcome: str = ""
+) -> float:
+    """Refuse NaN and all outside `low` to `high`, naming the first. Return the peak size."""
     least, most = array.min(initial=0.0), array.max(initial=0.0)
-    if low <= least and most <= LARGEST:
+    if low <= least and most <= high:
         return float(max(most, -least))
-    position = np.unravel_index(np.argmin((array >= low) & (array <= LARGEST)), array.shape)
+    position = np.unravel_index(np.argmin((array >= low) & (array <= high)), array.shape)
     value = array[position]
     if np.isnan(value):
         advice = f"Drop or fill the missing {name}."
     else:
-        advice = f"Values must be finite, from {low:g} to {LARGEST:g}."
+        advice = f"Values must be finite, from {low:g} to {high:g}."
     raise ValueError(f"{_entry(name, position)} is {value:g}{outcome}. {advice}")
 
 

@@ -18,6 +18,7 @@ from dynucb._progress import progress_bar
 from dynucb._rounds import Rounds
 from dynucb.kernels.drivers import batches
 from dynucb.kernels.explore.state import TICKET_HEADER
+from dynucb.kernels.policy import LARGEST
 from dynucb.policies._policy import Policy
 
 _CHUNK_SECONDS = 0.1  # between chances for Ctrl-C and the progress bar
@@ -147,6 +148,8 @@ def _describe(policy: Policy, rounds: Rounds, features: FloatArray) -> batches.B
             "these rounds have one context for all candidates, which only a per-arm policy can "
             'tell apart. Use LinUCB(..., per="arm"), or give each candidate its own features.'
         )
+    if policy._most_reward < LARGEST:  # Otherwise `Rounds` has checked enough.
+        policy._check_rewards(rounds.rewards)
     policy._check_scale(rounds._peak)
     return batch
 

@@ -9,12 +9,13 @@ members when sqrt(H_j) dwarfs what remains. Plain growth would need 2^32 changes
 import math
 
 from dynucb.kernels.language.jit import inline, routine
-from dynucb.kernels.language.pointers import Floats, Vectors, view
+from dynucb.kernels.language.pointers import Floats, view
 from dynucb.kernels.language.simd import LANES, zeros
 from dynucb.kernels.language.structs import Struct
 from dynucb.kernels.owners import Owner, add_sums, new_model
 from dynucb.kernels.policy import Policy
 from dynucb.kernels.ridge.layout import Model, panel_count, panel_of
+from dynucb.kernels.ridge.sums import clear_sums, diagonal_sum
 
 CANCELLATION_LIMIT = 2.0**16
 HEADER = LANES  # words before the history
@@ -33,11 +34,6 @@ class Cluster(Struct):
 @inline
 def history_of(cluster: Cluster) -> Floats:
     return view(Floats, cluster) + HEADER
-
-
-@inline
-def diagonal_sum(model: Model, j: int) -> float:
-    return view(Floats, panel_of(model.sums, model.dim + 1, j >> 3) + j)[j & 7]
 
 
 @inline
@@ -87,8 +83,7 @@ def remove_evidence(policy: Policy, cluster: Cluster, member: Owner) -> bool:
 def clear_evidence(policy: Policy, cluster: Cluster) -> None:
     """Set the sums to zero, so that the members can be added again."""
     if cluster.model:
-        for p in range(cluster.model.size - cluster.model.factor_size):
-            view(Vectors, cluster.model.sums)[p] = zeros()
+        clear_sums(cluster.model)
     for j in range(policy.dim + 1):
         history_of(cluster)[j] = 0.0
     cluster.paid = cluster.changes = 0

@@ -24,6 +24,7 @@ class Offer(Struct):
 
     leader_only: int  # whether the caller needs to know nothing but who has the highest score
     leader: int  # then scoring may say so here. Otherwise it leaves this at -1
+    level: float  # after a quick look, the least rough score that may yet be the highest
     doubt: int  # how often a quick look has failed to tell, lately
 
     wanted: Ints  # addresses of pieces of memory that are needed soon

@@ -11,6 +11,7 @@ from dynucb.kernels.language.structs import Struct
 from dynucb.kernels.offer import Offer, want
 from dynucb.kernels.policy import Policy
 from dynucb.kernels.ridge.layout import Model
+from dynucb.kernels.ridge.sums import add_scaled_sums
 from dynucb.kernels.ridge.update import update_factor, update_sums, write_row
 from dynucb.kernels.table import give_back, record, take, wipe
 
@@ -81,9 +82,7 @@ def own_model(policy: Policy, owner: Owner) -> Model:
 def add_sums(policy: Policy, model: Model, owner: Owner, sign: float) -> None:
     """Add the owner's sums to the model's (sign 1) or take them out (sign -1)."""
     if owner.model:
-        target, source = view(Vectors, model.sums), view(Vectors, owner.model.sums)
-        for p in range(model.size - model.factor_size):
-            target[p] += sign * source[p]
+        add_scaled_sums(model, owner.model, sign)
     else:
         for i in range(owner.n_rows):
             update_sums(model, recall(policy, owner, i), sign)

@@ -40,9 +40,10 @@ class Policy(Struct):
     margin: int  # the most models that one row can take, besides its owner's
     cramped: int  # set by a model that needs other memory before it learns again
 
-    prior: Model  # never changes
+    prior: Model  # has seen nothing
     replayed: Model  # scratch, for an owner who has no model
     row: Floats  # the row being learned, sqrt(weight) [x r 0 ...]
+    weight: float  # its weight
     held_row: Floats  # scratch of the same size
     work: Floats  # any kernel may overwrite it
     offer: Offer

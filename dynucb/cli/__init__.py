@@ -10,7 +10,7 @@ from dynucb.cli._demo import demo
 from dynucb.cli._experiments import EXPERIMENTS
 from dynucb.cli._reproduce import reproduce
 
-MAX_ROUNDS, MAX_SEEDS = 10_000_000, 10_000
+MAX_ROUNDS, MAX_SEEDS, MAX_THREADS = 10_000_000, 10_000, 1024
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -54,14 +54,14 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument(
         "--data",
         metavar="PATH",
-        type=Path,
+        type=_path,
         help="the data set's folder or zip, or the folder that holds them. Without it, LastFM and "
         "Delicious are downloaded once.",
     )
     command.add_argument(
         "--out",
         metavar="FOLDER",
-        type=Path,
+        type=_path,
         default=Path("results"),
         help="where to write (default: results). Figures need the extra, plot.",
     )
@@ -78,9 +78,21 @@ def _parser() -> argparse.ArgumentParser:
         help="rounds in a run (default: 50000, or 10000 for clicks and shuttle)",
     )
     command.add_argument(
-        "--jobs", metavar="N", type=int, default=-1, help="threads (default: one for each core)"
+        "--jobs",
+        metavar="N",
+        type=_threads,
+        default=-1,
+        help="threads (default: one for each core)",
     )
     return parser
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _threads(text: str) -> int:
+    return -1 if text == "-1" else _count(text, MAX_THREADS)
 
 
 def _count(text: str, most: int) -> int:

@@ -63,6 +63,7 @@ class Foundation:
         self._lineup = Lineup(self._owners)
         self._columns: Columns | None = None
         self._log_decay = 0.0
+        self._least_reward, self._most_reward = -kernel.LARGEST, kernel.LARGEST
         if per is None:
             self._enrol([0])
 
@@ -188,6 +189,9 @@ class Foundation:
     def _withdraw(self, user: Id, slot: int) -> None:
         """Remove every trace of a user, but for her own record. The slot is -1 if she has none."""
 
+    def _fade(self, factor: float) -> None:
+        """In a decay, scale what else counts rows. `_rebuild` follows."""
+
     def _rebuild(self) -> None:
         """Recompute all that derives from the owners' evidence."""
 
@@ -275,6 +279,9 @@ class Foundation:
     def _check_features(self, features: FloatArray, outcome: str = "") -> None:
         self._check_width(features)
         self._check_scale(check_values("features", features, outcome=outcome))
+
+    def _check_rewards(self, rewards: FloatArray, outcome: str = "") -> None:
+        check_values("rewards", rewards, self._least_reward, self._most_reward, outcome)
 
     def _check_scale(self, peak: float) -> None:
         if peak > self._state.struct.limit:

@@ -47,8 +47,9 @@ class Learning(Foundation):
         if not isinstance(decision, Decision):
             self._update_several(decision, reward, weight)
             return
-        if not (isinstance(reward, float) and abs(reward := float(reward)) <= LARGEST):
-            reward = real_number("reward", reward)
+        least, most = self._least_reward, self._most_reward
+        if not (isinstance(reward, float) and least <= (reward := float(reward)) <= most):
+            reward = real_number("reward", reward, least, most)
         if not (type(weight) is float and 0.0 <= weight <= LARGEST):
             weight = real_number("weight", weight, 0)
 
@@ -120,7 +121,7 @@ class Learning(Foundation):
                     f"(rows, {self._n_features})"
                 )
             described = f"features has shape {table.shape}"
-            paid, weights = _outcomes(
+            paid, weights = self._outcomes(
                 rewards, 1.0 if weights is None else weights, len(table), described
             )
             for per, coded in ids.items():
@@ -140,7 +141,7 @@ class Learning(Foundation):
                 f"update takes what select, rank or select_many returned, not {choices!r:.80}. "
                 "To learn from logged rows, call learn."
             )
-        paid, weights = _outcomes(
+        paid, weights = self._outcomes(
             rewards, weight, len(choices), f"there are {len(choices)} choices"
         )
         with self._lock:
@@ -228,15 +229,15 @@ class Learning(Foundation):
                 self._state.address, address_of(tickets), len(rewards), address_of(rewards)
             )
 
-
-def _outcomes(
-    rewards: ArrayLike, weights: ArrayLike, rows: int, described: str
-) -> tuple[FloatArray, FloatArray]:
-    """A checked reward and weight for each of the rows."""
-    paid, counts = as_floats("rewards", rewards), as_floats("weights", weights)
-    counts = np.full(rows, counts) if counts.ndim == 0 else counts
-    for name, column, low in ("rewards", paid, -LARGEST), ("weights", counts, 0.0):
-        if column.shape != (rows,):
-            raise ValueError(f"{name} has shape {column.shape}, but {described}")
-        check_values(name, column, low, _NOTHING_LEARNED)
-    return paid, counts
+    def _outcomes(
+        self, rewards: ArrayLike, weights: ArrayLike, rows: int, described: str
+    ) -> tuple[FloatArray, FloatArray]:
+        """A checked reward and weight for each of the rows."""
+        paid, counts = as_floats("rewards", rewards), as_floats("weights", weights)
+        counts = np.full(rows, counts) if counts.ndim == 0 else counts
+        for name, column in ("rewards", paid), ("weights", counts):
+            if column.shape != (rows,):
+                raise ValueError(f"{name} has shape {column.shape}, but {described}")
+        self._check_rewards(paid, _NOTHING_LEARNED)
+        check_values("weights", counts, 0.0, outcome=_NOTHING_LEARNED)
+        return paid, counts

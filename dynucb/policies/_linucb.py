@@ -1,19 +1,18 @@
 """LinUCB (Li, Chu, Langford and Schapire, WWW 2010) and Gradient-LinUCB (Bouneffouf)."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from dynucb._archive import Snapshot, require
 from dynucb._checks import one_of
 from dynucb._explorers import Explorer, ExponentiatedGradient
-from dynucb._ids import IdsLike, as_distinct_ids
+from dynucb._ids import IdsLike
 from dynucb.kernels import policy as kernel
 from dynucb.kernels.models import disjoint, independent
-from dynucb.policies._policy import Policy
+from dynucb.policies._separate import PER, Separate
 
 _DEFAULT_GRADIENT = ExponentiatedGradient()
 
 
-class LinUCB(Policy):
+class LinUCB(Separate):
     """Ridge regression that chooses by ``mean + alpha * width``.
 
     With ``M = ridge * I + Σ x xᵀ`` and ``w = M⁻¹ Σ r x``, the mean is ``wᵀx`` and the width is
@@ -53,32 +52,9 @@ class LinUCB(Policy):
         explore: Explorer | None = None,
         seed: int | None = None,
     ) -> None:
-        model = disjoint if one_of("per", per, (None, "user", "arm")) == "arm" else independent
-        if arms is not None and per != "arm":
-            raise ValueError('arms= needs per="arm". Other policies take their arms in select.')
+        model = disjoint if one_of("per", per, PER) == "arm" else independent
         self._set_up(kernel.Policy(), model, per, n_features, alpha, ridge, explore, seed)
-        if arms is not None:
-            self._lineup.declared = as_distinct_ids("arms", arms)
-            self._enrol(self._lineup.declared)
-
-    @property
-    def per(self) -> str | None:
-        """Who has a model of their own: None, "user" or "arm"."""
-        return self._per
-
-    def _settings(self) -> dict[str, Any]:
-        declared = self._lineup.declared
-        own = {"per": self._per, "arms": None if declared is None else list(declared)}
-        return super()._settings() | own
-
-    @classmethod
-    def _blank(cls, settings: dict[str, Any], snapshot: Snapshot) -> Self:
-        declared = settings.pop("arms")
-        self = cls(**settings)
-        if declared is not None:
-            require(self._per == "arm", "a policy that is not per arm has arms")
-            self._lineup.declared = as_distinct_ids("arms", declared)
-        return self
+        self._declare(arms)
 
 
 class GradientLinUCB(LinUCB):

@@ -23,7 +23,7 @@ class Policy(Choosing, Learning, Upkeep):
     """
 
     def __init__(self) -> None:
-        raise TypeError("Policy is only a type. Make a DynUCB, LinUCB, GradientLinUCB or CLUB.")
+        raise TypeError("Policy is only a type. Make an AutoUCB, a LinUCB or another policy.")
 
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         snapshot = self._snapshot()

@@ -47,12 +47,10 @@ class State:
         self.models = Slabs(LANES * header.size)
         self._wanted = np.zeros(MOST_WANTED, np.int64)
         self.random, self.offer = Random(), Offer(wanted=address_of(self._wanted))
-        self._prior = aligned_zeros(LANES * header.factor_size)
-        self._prior[:LANES] = np.frombuffer(bytes(header))
-        self._prior[layout.positions(dim, "diagonal")] = 1 / ridge
-        self._prior[layout.positions(dim, "ones")] = 1
+        self._prior = self.blank_model(ridge)
+        self.prior_address = address_of(self._prior)
         self._scratch = {
-            "replayed": aligned_zeros(len(self._prior)),
+            "replayed": aligned_zeros(LANES * header.factor_size),
             "row": aligned_zeros(layout.padded_size(dim)),
             "held_row": aligned_zeros(layout.padded_size(dim)),
             "work": aligned_zeros(layout.work_size(dim)),
@@ -71,6 +69,15 @@ class State:
         self.update: Callable[..., int] | None = None
         self.make_room_for(layout.TILE)
         self.set_explorer(None)
+
+    def blank_model(self, ridge: float) -> FloatArray:
+        """A model that has seen nothing, outside the table."""
+        header = layout.new_header(self.dim, ridge)
+        model = aligned_zeros(LANES * header.size)
+        model[:LANES] = np.frombuffer(bytes(header))
+        model[layout.positions(self.dim, "diagonal")] = 1 / ridge
+        model[layout.positions(self.dim, "ones")] = 1
+        return model
 
     def set_explorer(self, explorer: Explorer | None) -> None:
         if isinstance(explorer, Thompson):

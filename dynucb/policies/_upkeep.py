@@ -95,6 +95,7 @@ class Upkeep(Saving):
                     scale(self._state.address, factor)
                 finally:  # Ctrl-C arrives when the kernel ends, and must not leave clusters stale.
                     self._log_decay += math.log(factor)
+                    self._fade(factor)
                     self._rebuild()
 
     def merge(self, other: Self, *, base: Self | None = None) -> Self:

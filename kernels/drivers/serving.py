@@ -92,6 +92,7 @@ def probabilities(policy: Policy, features: Matrix, user: int, chances: Floats) 
 def learn_row(policy: Policy, slot: int, x: Floats, reward: float, weight: float) -> None:
     """Teach one row of positive weight to the owner in `slot`. There must be room."""
     write_row(policy.row, x, policy.dim, reward, math.sqrt(weight))
+    policy.weight = weight
     policy.learn(policy, slot)
     policy.n_updates += 1
 

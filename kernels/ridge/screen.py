@@ -48,11 +48,11 @@ class Rough(Pointer[Vector], element=VectorType(SINGLE_LANES, SINGLE_LANES, bits
 
 
 @inline
-def error_per_length(model: Model, exploration: float) -> float:
+def error_per_length(model: Model, weights: Floats, exploration: float) -> float:
     """A bound on a rough score's error, divided by |x|. Infinite if D is too small to round."""
     dim, squares, in_range = model.dim, zeros(), 0
     for p in range(panel_count(dim)):
-        squares += view(Vectors, model.weights)[p] * view(Vectors, model.weights)[p]
+        squares += view(Vectors, weights)[p] * view(Vectors, weights)[p]
         in_range += count_bits(lanes_reaching(view(Vectors, model.diagonal)[p], SMALLEST_DIAGONAL))
     reach = math.sqrt(lane_sum(squares)) + exploration * math.sqrt(dim / model.ridge)
     return (2 * dim + 8) * 2.0**-24 * reach if in_range == dim else math.inf
@@ -71,14 +71,21 @@ def write_rough(
 
 
 @routine
-def screen(model: Model, offer: Offer, exploration: float, work: Floats) -> int:
-    """Write rough scores. Return the candidate who is sure to lead the exact ones, or -1."""
+def screen(
+    model: Model, taste: Floats, offer: Offer, exploration: float, slack: float, work: Floats
+) -> int:
+    """Write rough scores, with `taste` as the weights. Return who is sure to lead, or else -1.
+
+    The exact scores may hold something more, from 0 to slack * |x|.
+    """
     dim, count, scores = model.dim, offer.count, view(Vectors, offer.scores)
     starts, results = view(Ints, work), view(Singles, work + TILE)
     weights, tile = results + 3 * TILE, results + (3 * TILE + 2 * LANES * (model.factor_size >> 1))
-    slope = error_per_length(model, exploration)
+    slope = error_per_length(model, taste, exploration) + 0.5 * slack
     for p in range(model.factor_size - 1):
         store_singles(weights + LANES * p, view(Vectors, model.weights)[p])
+    for p in range(panel_count(dim)):
+        store_singles(weights + LANES * p, view(Vectors, taste)[p])
 
     lengths, highs = zeros(), broadcast(-math.inf)
     for first in range(0, count, WIDTH):
@@ -97,7 +104,8 @@ def screen(model: Model, offer: Offer, exploration: float, work: Floats) -> int:
             lengths = maximum(load_singles(results + (WIDTH + i)), lengths)
 
     error = slope * (math.sqrt(lane_max(lengths)) + UNDERFLOW) + UNDERFLOW * (1.0 + exploration)
-    level, contenders, leader = lane_max(highs) - 2.0 * error, 0, 0
+    offer.level = level = lane_max(highs) - 2.0 * error
+    contenders = leader = 0
     for p in range(panel_count(count)):
         close = lanes_reaching(scores[p], level)
         contenders += count_bits(close)
@@ -111,7 +119,7 @@ def score_candidates(model: Model, offer: Offer, exploration: float, work: Float
     if offer.leader_only and offer.count > LANES:
         offer.doubt = max(offer.doubt - 1, 0)
         if offer.doubt < PATIENCE:
-            offer.leader = screen(model, offer, exploration, work)
+            offer.leader = screen(model, model.weights, offer, exploration, 0.0, work)
             if offer.leader >= 0:
                 return
             offer.doubt += PENALTY

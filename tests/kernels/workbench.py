@@ -34,7 +34,7 @@ def _score(model: Model, offer: Offer, alpha: float, work: Floats) -> None:
 
 @entry
 def _screen(model: Model, offer: Offer, alpha: float, work: Floats) -> int:
-    return screen(model, offer, alpha, work)
+    return screen(model, model.weights, offer, alpha, 0.0, work)
 
 
 @entry

@@ -1,0 +1,61 @@
+"""Shared plus personal weights."""
+
+from dynucb._archive import Snapshot
+from dynucb._arrays import IntArray
+from dynucb._checks import real_number
+from dynucb._explorers import Explorer
+from dynucb._ids import Id
+from dynucb.kernels.models import hierarchical as model
+from dynucb.policies._pooled import Pooled
+
+
+class HierarchicalUCB(Pooled):
+    """LinUCB in which each user's weights are a shared vector plus her own offset.
+
+    The prior is ``mu ~ N(0, I)`` and ``theta ~ N(mu, I / ridge)``, with rewards of variance 1.
+    Means and widths are those of the exact posterior. A stranger gets what suits everybody, and
+    parts from that as fast as her own rows warrant.
+
+    Parameters
+    ----------
+    n_features : int
+    ridge : float
+        How strongly users are pooled.
+    alpha, explore, seed
+        As for `LinUCB`.
+
+    Examples
+    --------
+    >>> policy = HierarchicalUCB(1, ridge=1.0).learn([[1.0]], [3.0], users=["ann"])
+    >>> [float(policy.predict([[1.0]], user).mean[0].round(9)) for user in ("ann", "bo")]
+    [2.0, 1.0]
+    """
+
+    def __init__(
+        self,
+        n_features: int,
+        *,
+        alpha: float = 0.1,
+        ridge: float = 3.0,
+        explore: Explorer | None = None,
+        seed: int | None = None,
+    ) -> None:
+        self._struct = struct = model.Hierarchy()
+        self._set_up(struct, model, "user", n_features, alpha, ridge, explore, seed)
+        self._set_up_pooling(struct)
+
+    def _withdraw(self, user: Id, slot: int) -> None:
+        if slot >= 0:
+            model.withdraw(self._state.address, slot)
+
+    def _rebuild(self) -> None:
+        model.rebuild(self._state.address)
+
+    def _export(self, snapshot: Snapshot) -> None:
+        self._export_shared(self._struct, snapshot)
+        snapshot.header |= {"energy": self._struct.energy, "peak": self._struct.peak}
+
+    def _restore(self, snapshot: Snapshot, slots: IntArray) -> None:
+        self._restore_shared(self._struct, snapshot)
+        for name in "energy", "peak":
+            setattr(self._struct, name, real_number(name, snapshot.header[name], 0, 1e200))

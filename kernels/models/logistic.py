@@ -1,0 +1,79 @@
+"""Logistic regression, learned online as ridge regression on stand-in rows.
+
+Along x, the posterior's logit is N(m, v). A row of weight c moves it to the mode
+
+    logit = m + c v (r - p),    p = sigmoid(logit),
+
+and adds the curvature there, c p (1 - p) x x', to M. A ridge row of that weight, with the target
+logit + (r - p) / (p (1 - p)), does exactly this. So such a row is what the models keep.
+"""
+
+import math
+
+from dynucb.kernels.explore.state import SQUARE
+from dynucb.kernels.language.jit import inline, routine
+from dynucb.kernels.models.disjoint import sample as sample_arms
+from dynucb.kernels.models.disjoint import score as score_arms
+from dynucb.kernels.models.independent import sample as sample_rows
+from dynucb.kernels.models.independent import score as score_rows
+from dynucb.kernels.offer import Offer
+from dynucb.kernels.owners import add_row, owner_at, prepare
+from dynucb.kernels.policy import Policy
+from dynucb.kernels.random import Random
+from dynucb.kernels.ridge.products import variance_of
+from dynucb.kernels.ridge.update import dot, write_row
+
+LEAST_CURVATURE = 1e-12
+STEPS = 200  # Newton's method takes a few. Only absurd scales fall back on this many halvings.
+
+
+@inline
+def sigmoid(logit: float) -> float:
+    return 1.0 / (1.0 + math.exp(-logit))
+
+
+@routine
+def score(policy: Policy, offer: Offer) -> None:
+    """Logits rank as probabilities do, and never saturate. Only SquareCB needs the true gaps."""
+    if policy.per_arm:
+        score_arms(policy, offer)
+    else:
+        score_rows(policy, offer)
+    if policy.explorer.kind == SQUARE:
+        for i in range(offer.count):
+            offer.scores[i] = sigmoid(offer.scores[i])
+
+
+@routine
+def sample(policy: Policy, offer: Offer, scale: float, random: Random) -> None:
+    if policy.per_arm:
+        sample_arms(policy, offer, scale, random)
+    else:
+        sample_rows(policy, offer, scale, random)
+
+
+@inline
+def find_mode(mean: float, variance: float, reward: float) -> float:
+    """Solve logit = mean + variance (reward - sigmoid(logit)), by Newton's method in a bracket."""
+    low, high, logit = mean - variance * (1.0 - reward), mean + variance * reward, mean
+    for _ in range(STEPS):
+        p = sigmoid(logit)
+        excess = logit - mean - variance * (reward - p)
+        low, high = (low, logit) if excess > 0.0 else (logit, high)
+        step = excess / (1.0 + variance * p * (1.0 - p))
+        if abs(step) <= 1e-8:  # The error that is left is its square.
+            return logit - step
+        logit = logit - step if low < logit - step < high else 0.5 * (low + high)
+    return logit
+
+
+@routine
+def learn(policy: Policy, slot: int) -> None:
+    owner, dim, row, root = owner_at(policy, slot), policy.dim, policy.row, math.sqrt(policy.weight)
+    model = prepare(policy, owner)
+    mean, reward = dot(model.weights, row, dim) / root, min(row[dim] / root, 1.0)
+    logit = find_mode(mean, variance_of(model, row, policy.work), reward)
+    p = sigmoid(logit)
+    curvature = max(p * (1.0 - p), LEAST_CURVATURE)
+    write_row(row, row, dim, root * (logit + (reward - p) / curvature), math.sqrt(curvature))
+    add_row(policy, owner, model)

@@ -1,0 +1,108 @@
+"""A user's weights are a centre plus her own offset: theta ~ N(centre, I / ridge).
+
+Her own model has P = (G + ridge I)^-1 and w = P b. The centre has the covariance Q. With y = P x:
+
+    theta    = w + ridge P centre
+    variance = x'y + ridge^2 y'Q y
+
+What her rows say of the centre is a message: the precision A = ridge (I - ridge P), and h = ridge w.
+"""
+
+import math
+
+from dynucb.kernels.language.jit import inline, routine
+from dynucb.kernels.language.pointers import Floats, Vectors, view
+from dynucb.kernels.language.simd import LANES, zeros
+from dynucb.kernels.offer import Offer
+from dynucb.kernels.policy import Policy
+from dynucb.kernels.random import Random
+from dynucb.kernels.ridge.layout import Model, panel_count, panel_of
+from dynucb.kernels.ridge.posterior import add_draw, score_by
+from dynucb.kernels.ridge.products import solve, trace_of_inverse, variance_of
+from dynucb.kernels.ridge.screen import screen
+from dynucb.kernels.ridge.sums import sum_at
+from dynucb.kernels.ridge.update import dot, write_row
+
+
+class Pooled(Policy):
+    shared: Model  # its M^-1 is Q
+    noise: float  # the deviation of a reward, by which widths are multiplied
+    message: Model  # scratch, like the next two, which are rows
+    taste: Floats
+    gain: Floats
+
+
+@inline
+def scale_row(policy: Policy, row: Floats, scale: float) -> None:
+    for p in range(panel_count(policy.dim)):
+        view(Vectors, row)[p] = scale * view(Vectors, row)[p]
+
+
+@inline
+def add_to_row(policy: Policy, row: Floats, scale: float, added: Floats) -> None:
+    for p in range(panel_count(policy.dim)):
+        view(Vectors, row)[p] += scale * view(Vectors, added)[p]
+
+
+@routine
+def find_taste(policy: Pooled, own: Model, centre: Floats) -> None:
+    """taste = theta. The centre may be `policy.taste` itself."""
+    solve(own, centre, policy.taste, policy.work)
+    scale_row(policy, policy.taste, own.ridge)
+    add_to_row(policy, policy.taste, 1.0, own.weights)
+
+
+@routine
+def score_pooled(policy: Pooled, own: Model, centre: Floats, offer: Offer) -> None:
+    """Where only the leader is needed, those who surely trail keep their rough scores."""
+    dim, ridge, gain = policy.dim, own.ridge, policy.gain
+    exploration, level = policy.alpha * policy.noise, math.nan
+    find_taste(policy, own, centre)
+    if offer.leader_only and offer.count > 2:
+        # The screen leaves Q out. As ridge |y|^2 <= x'y <= |x|^2 / ridge, Q adds at most this.
+        widest = math.sqrt(1 / ridge + trace_of_inverse(policy.shared))
+        slack = exploration * (widest - math.sqrt(1 / ridge))
+        offer.leader = screen(own, policy.taste, offer, exploration, slack, policy.work)
+        if offer.leader >= 0:
+            return
+        level = offer.level
+    for i in range(offer.count):
+        if not offer.scores[i] < level:
+            write_row(gain, offer.features + dim * offer.items[i], dim, 0.0, 1.0)
+            offer.means[i] = dot(policy.taste, gain, dim)
+            variance = solve(own, gain, gain, policy.work)
+            scale_row(policy, gain, ridge)
+            variance += variance_of(policy.shared, gain, policy.work)
+            offer.widths[i] = policy.noise * math.sqrt(variance)
+            offer.scores[i] = offer.means[i] + policy.alpha * offer.widths[i]
+
+
+@routine
+def sample_pooled(
+    policy: Pooled, own: Model, centre: Floats, offer: Offer, scale: float, random: Random
+) -> None:
+    """Draw the centre, and then her weights around it."""
+    write_row(policy.taste, centre, policy.dim, 0.0, 1.0)
+    add_draw(policy.taste, policy.shared, scale * policy.noise, random, policy.work)
+    find_taste(policy, own, policy.taste)
+    add_draw(policy.taste, own, scale * policy.noise, random, policy.work)
+    score_by(policy.taste, offer, policy.dim)
+
+
+@routine
+def write_message(policy: Pooled, own: Model) -> None:
+    """Set the sums of `policy.message` to A, with h as their last row."""
+    dim, ridge, message, column = policy.dim, own.ridge, policy.message, policy.work
+    for i in range(dim):
+        entries = view(Floats, panel_of(own.lower, dim, i >> 3)) + (i & 7)
+        for k in range(i, dim):
+            column[k] = ridge * own.diagonal[k] * entries[LANES * k]
+        for p in range((i >> 3) + 1):
+            panel, total = panel_of(own.lower, dim, p), zeros()
+            for k in range(i, dim):
+                total -= column[k] * panel[k]
+            panel_of(message.sums, dim + 1, p)[i] = ridge * total
+    for i in range(dim):
+        sum_at(message, i, i)[0] = max(sum_at(message, i, i)[0] + ridge, 0.0)
+    for p in range(panel_count(dim + 1)):
+        panel_of(message.sums, dim + 1, p)[dim] = ridge * view(Vectors, own.weights)[p]
