@@ -56,7 +56,10 @@ class Choosing(Foundation):
                 index = self._ask(select, table, slot)
             ticket = state.ticket.tobytes()
         finally:
-            self._lock.release()
+            try:  # noqa: SIM105, since this costs nothing
+                self._lock.release()
+            except RuntimeError:  # Ctrl-C came while it was waiting for the lock.
+                pass
         return decide(index if ids is None else ids[index], index, user, ticket, columns)
 
     def rank(
@@ -242,10 +245,10 @@ class Choosing(Foundation):
 
     def _arm_slots(self, ids: Sequence[Id]) -> Any:
         """Make room to offer these arms, and return the address of their slots."""
-        state, known = self._state, self._lineup.known
+        state = self._state
         state.make_room_for(len(ids))
-        if ids is known.ids:
-            return known.address
+        if self._lineup.is_default(ids):
+            return self._lineup.known.address
         state.arm_slots[: len(ids)] = list(map(self._owners.find, ids))
         return state.arm_slots_address
 

@@ -4,7 +4,7 @@ import contextlib
 import inspect
 import reprlib
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from types import ModuleType
 from typing import Any, NoReturn, Self
 
@@ -17,6 +17,7 @@ from dynucb._checks import optional_seed, positive_number, real_number, whole_nu
 from dynucb._explorers import Explorer, optional_explorer
 from dynucb._frames import Columns
 from dynucb._ids import Id
+from dynucb._interrupts import uninterrupted
 from dynucb._memory import address_of
 from dynucb._registry import Registry
 from dynucb._warnings import warn
@@ -151,9 +152,9 @@ class Foundation:
                     "explore can. Make a new policy."
                 )
             if changed:
-                fresh = type(self)(**current | params)
+                fresh = self._kind()(**current | params)
                 if fresh._per == self._per == "arm" and "arms" not in changed:
-                    fresh._enrol(self._lineup.ids)
+                    fresh._copy_arms(self)
                 vars(self).update(vars(fresh) | {"_lock": self._lock, "_saving": self._saving})
                 return self
             alpha = real_number("alpha", params.get("alpha", self.alpha), 0)
@@ -166,13 +167,22 @@ class Foundation:
     def __sklearn_clone__(self) -> Self:
         return type(self)(**self.get_params())
 
+    @classmethod
+    def _kind(cls) -> type[Self]:
+        """This class or, for a user's subclass, the one of ours that it derives from."""
+        return next(kind for kind in cls.__mro__ if kind.__module__.startswith("dynucb."))
+
     def __repr__(self) -> str:
+        return self._describe()
+
+    def _describe(self, unmentioned: Container[str] = ()) -> str:
         defaults, brief = inspect.signature(type(self)).parameters, reprlib.Repr()
         brief.maxother = 200
         shown = [
             f"{name}={brief.repr(value.tolist() if isinstance(value, np.ndarray) else value)}"
             for name, value in self.get_params().items()
-            if name not in defaults or not _same(value, defaults[name].default)
+            if name not in unmentioned
+            and (name not in defaults or not _same(value, defaults[name].default))
         ]
         return f"{type(self).__name__}({', '.join(shown)})"
 
@@ -248,6 +258,13 @@ class Foundation:
             slots[i] = slot
         return slots
 
+    def _copy_arms(self, source: "Foundation") -> None:
+        """Before any row is learned, know just the arms that `source` does, in its order."""
+        arms = source._lineup.ids
+        self._owners.reset(0, [])
+        self._lineup = Lineup(self._owners, self._lineup.declared)
+        self._enrol(arms)
+
     @contextlib.contextmanager
     def _on_trial(
         self, names: Sequence[Id], learned_from: Callable[[], Sequence[Id]]
@@ -255,17 +272,20 @@ class Foundation:
         """Yield the slots of distinct ids. In the end, new ones stay if they were learned from."""
         slots = self._find_all(names)
         newcomers = [names[i] for i in np.flatnonzero(slots < 0).tolist()]
-        waiting = dict(zip(newcomers, self._admit(newcomers), strict=True))
+        waiting: dict[Id, int] = {}
         try:
+            with uninterrupted():
+                waiting = dict(zip(newcomers, self._admit(newcomers), strict=True))
             slots[slots < 0] = list(waiting.values())
             yield slots
         finally:
-            for name in learned_from():
-                if name in waiting:
-                    self._bind(name, waiting.pop(name))
-            for slot in reversed(waiting.values()):
-                upkeep.erase_owner(self._state.address, slot)
-                self._owners.free.append(slot)
+            with uninterrupted():
+                for name in learned_from():
+                    if name in waiting:
+                        self._bind(name, waiting.pop(name))
+                for slot in reversed(waiting.values()):
+                    upkeep.erase_owner(self._state.address, slot)
+                    self._owners.free.append(slot)
 
     # Input and its faults.
 

@@ -11,6 +11,7 @@ from dynucb._checks import real_number
 from dynucb._decisions import Decision, Decisions, Slate
 from dynucb._frames import column_order, read_features
 from dynucb._ids import Coded, Id, IdsLike, as_id, encode
+from dynucb._interrupts import uninterrupted
 from dynucb._memory import address_of
 from dynucb._warnings import warn
 from dynucb.kernels.drivers import batches
@@ -73,7 +74,10 @@ class Learning(Foundation):
                     self._columns = decision._columns
             decision._rewarded = True
         finally:
-            self._lock.release()
+            try:  # noqa: SIM105, since this costs nothing
+                self._lock.release()
+            except RuntimeError:  # Ctrl-C came while it was waiting for the lock.
+                pass
 
     def learn(
         self,
@@ -213,15 +217,13 @@ class Learning(Foundation):
         owners = owners or Coded([0], np.zeros(len(table), np.int64))
         driver = self._state.learning(batches.learn)
         self._state.reserve_models(self._find_all(owners.distinct), np.bincount(owners.codes))
-        slots = np.array(self._enrol(owners.distinct), np.int64)[owners.codes]
         log = batches.Log(size=len(table), features=address_of(table))
-        log.stride, log.slots = table.strides[0] // table.itemsize, address_of(slots)
+        log.stride = table.strides[0] // table.itemsize
         log.rewards, log.weights = address_of(rewards), address_of(weights)
-        try:
+        with uninterrupted():
+            slots = np.array(self._enrol(owners.distinct), np.int64)[owners.codes]
+            log.slots = address_of(slots)
             self._run(driver, log)
-        except KeyboardInterrupt:
-            self._run(driver, log)  # Stopping now would leave a part of the rows learned.
-            raise
 
     def _credit(self, tickets: FloatArray, rewards: FloatArray) -> None:
         if self._state.exploration.learns:

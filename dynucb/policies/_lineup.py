@@ -22,9 +22,8 @@ class Known(NamedTuple):
 
 
 class Lineup:
-    def __init__(self, registry: Registry) -> None:
-        self._registry = registry
-        self.declared: list[Id] | None = None
+    def __init__(self, registry: Registry, declared: list[Id] | None = None) -> None:
+        self._registry, self.declared = registry, declared
         #: For each removed arm, the policy's count of removals just after it went.
         self.removed: dict[Id, int] = {}
 
@@ -38,6 +37,10 @@ class Lineup:
     @property
     def ids(self) -> list[Id]:
         return self.known.ids
+
+    def is_default(self, ids: Sequence[Id]) -> bool:
+        """Whether this very list is `ids`. It does not build that, which would visit every arm."""
+        return "known" in vars(self) and ids is self.known.ids
 
     def note_added(self, arm: Id) -> None:
         vars(self).pop("known", None)

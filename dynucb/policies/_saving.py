@@ -44,9 +44,7 @@ class Saving(Foundation):
                 settings["explore"] = {"kind": kind.__name__} | dataclasses.asdict(explore)
             header = {
                 "version": _archive.VERSION,
-                "policy": next(
-                    c for c in type(self).__mro__ if c.__module__.startswith("dynucb.")
-                ).__name__,
+                "policy": self._kind().__name__,
                 "settings": settings,
                 "n_updates": state.struct.n_updates,
                 "random": state.random.state,

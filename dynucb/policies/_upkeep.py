@@ -8,6 +8,7 @@ import numpy as np
 from dynucb._archive import Snapshot
 from dynucb._checks import real_number
 from dynucb._ids import Id, IdLike, as_id
+from dynucb._interrupts import uninterrupted
 from dynucb._warnings import warn
 from dynucb.kernels import upkeep
 from dynucb.policies._evidence import absorb, gain_since
@@ -47,7 +48,7 @@ class Upkeep(Saving):
         >>> policy.arms
         ['q']
         """
-        with self._lock:
+        with self._lock, uninterrupted():
             self._require("arm", "remove_arm")
             name = as_id("arm", arm)
             if self._owners.find(name) < 0:
@@ -67,7 +68,7 @@ class Upkeep(Saving):
         >>> policy.predict([[1.0]], user="ann").mean
         array([0.])
         """
-        with self._lock:
+        with self._lock, uninterrupted():
             self._require("user", "forget")
             self._erase(as_id("user", user))
 
@@ -89,14 +90,11 @@ class Upkeep(Saving):
         if factor == 0:
             raise ValueError("factor must be above 0. To start again, make a new policy.")
         if factor < 1:
-            with self._lock:
-                scale = upkeep.decay_owners.compiled
-                try:
-                    scale(self._state.address, factor)
-                finally:  # Ctrl-C arrives when the kernel ends, and must not leave clusters stale.
-                    self._log_decay += math.log(factor)
-                    self._fade(factor)
-                    self._rebuild()
+            with self._lock, uninterrupted():
+                upkeep.decay_owners(self._state.address, factor)
+                self._log_decay += math.log(factor)
+                self._fade(factor)
+                self._rebuild()
 
     def merge(self, other: Self, *, base: Self | None = None) -> Self:
         """Add the evidence of a policy that learned from other traffic. `other` is not changed.
@@ -130,7 +128,7 @@ class Upkeep(Saving):
             )
         inherited = set(start.header["ids"] if start else ())
         kept = (gain.n_rows > 0) | np.array([name not in inherited for name in ids], bool)
-        with self._lock:
+        with self._lock, uninterrupted():
             if dropped := [
                 n for n, k in zip(ids, kept, strict=True) if k and n in self._lineup.removed
             ]:
@@ -166,10 +164,10 @@ class Upkeep(Saving):
         return policy._snapshot()
 
     def _erase(self, name: Id) -> None:
-        slot, erase = self._owners.find(name), upkeep.erase_owner.compiled
+        slot = self._owners.find(name)
         self._withdraw(name, slot)
         if slot >= 0:
-            erase(self._state.address, slot)
+            upkeep.erase_owner(self._state.address, slot)
             self._owners.remove(name)
 
     def _require(self, per: str, method: str) -> None:
