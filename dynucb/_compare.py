@@ -1,5 +1,6 @@
 """Run many policies on the same rounds, a thread to each run."""
 
+import inspect
 import os
 import threading
 from collections import deque
@@ -34,7 +35,7 @@ class _Run(NamedTuple):
 
 def compare(
     policies: Mapping[str, Policy] | Iterable[Policy] | Policy,
-    rounds: Rounds | _DataSet | Callable[[int], Rounds],
+    rounds: Rounds | _DataSet | Callable[..., Rounds],
     *,
     settings: Mapping[str, Iterable[Any]] | None = None,
     seeds: int | Iterable[int] = 10,
@@ -121,12 +122,9 @@ def _run(
             raise CancelledError
 
     go_on(0)
-    try:
+    with contender.blamed():
         policy = contender.start(seed)
         paid = play(policy, rounds, k, go_on).rewards.reshape(len(rounds), -1)
-    except (TypeError, ValueError) as error:
-        error.add_note(f"This was {contender.name}, with settings {contender.settings!r:.200}.")
-        raise
     every = every or -(-len(rounds) // _POINTS)
     checkpoints = np.append(np.arange(every, len(rounds), every), len(rounds))
     curve = paid.sum(axis=1).cumsum()[checkpoints - 1]
@@ -141,10 +139,10 @@ def _outcome(contender: Contender, runs: list[_Run]) -> Outcome:
 
 def _deal(source: Any, seeds: list[int]) -> Iterator[tuple[int, Rounds]]:
     """Each seed and its rounds, made when they are needed, in order and on the caller's thread."""
-    shapes = set()
+    shapes, source = set(), getattr(source, "rounds", source)
     for seed in seeds:
-        if hasattr(source, "rounds"):
-            rounds = source.rounds(seed=seed)
+        if callable(source) and "seed" in inspect.signature(source).parameters:
+            rounds = source(seed=seed)  # The first argument of `data.rounds` is their number.
         else:
             rounds = source(seed) if callable(source) else source
         if not isinstance(rounds, Rounds):

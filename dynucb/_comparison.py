@@ -16,6 +16,11 @@ def standard_error(values: FloatArray) -> FloatArray:
     return np.asarray(values.std(axis=0, ddof=1) / math.sqrt(len(values)))
 
 
+def brief(setting: object) -> str:
+    """A setting's value for a label, without the rounding in 0.30000000000000004."""
+    return str(float(f"{setting:.6g}") if isinstance(setting, float) else setting)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Outcome:
     """How one policy fared at one choice of settings, on each seed.
@@ -53,7 +58,7 @@ class Outcome:
     @property
     def label(self) -> str:
         """The name and the settings, for a legend."""
-        return ", ".join([self.policy, *(f"{k}={v}" for k, v in self.settings.items())])
+        return ", ".join([self.policy, *(f"{k}={brief(v)}" for k, v in self.settings.items())])
 
     @property
     def rewards(self) -> FloatArray:
@@ -104,10 +109,12 @@ class Comparison:
     @property
     def table(self) -> list[dict[str, Any]]:
         """A row for each run: `policy`, each varied setting, `seed` and the total `reward`."""
+        # Seed by seed, since Polars takes a column's type from the first hundred rows.
+        identities = self._identities()
         return [
-            row | {"seed": seed, "reward": reward}
-            for row, outcome in zip(self._identities(), self.outcomes, strict=True)
-            for seed, reward in zip(self.seeds, outcome.rewards.tolist(), strict=True)
+            row | {"seed": seed, "reward": float(outcome.rewards[i])}
+            for i, seed in enumerate(self.seeds)
+            for row, outcome in zip(identities, self.outcomes, strict=True)
         ]
 
     @property

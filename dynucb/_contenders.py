@@ -1,10 +1,11 @@
 """What `compare` runs: each policy at each choice of settings, made afresh for each seed."""
 
+import contextlib
 import copy
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,15 +26,26 @@ class Contender(NamedTuple):
             policy = copy.deepcopy(self.template).set_params(**self.settings)
             policy._reseed(seed)
             return policy
-        policy = type(self.template)(**self.template.get_params() | self.settings | {"seed": seed})
-        if policy._per == "arm" and "arms" not in self.settings:
-            policy._enrol(self.template.arms)
+        settings = self.template.get_params() | self.settings | {"seed": seed}
+        policy = self.template._kind()(**settings)
+        if policy._per == self.template._per == "arm" and "arms" not in self.settings:
+            policy._copy_arms(self.template)
         return policy
+
+    @contextlib.contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Say in an error which contender it came from."""
+        try:
+            yield
+        except (TypeError, ValueError) as error:
+            error.add_note(f"This was {self.name}, with settings {self.settings!r:.200}.")
+            raise
 
 
 def line_up(policies: Any, settings: Any, n_seeds: int) -> list[Contender]:
     """Cross each policy with the values of those settings that it has."""
-    templates, grid = _named(policies), _checked_grid({} if settings is None else settings)
+    grid = _checked_grid({} if settings is None else settings)
+    templates = _named(policies, grid)
     own = {name: policy.get_params().keys() for name, policy in templates.items()}
     if unknown := [key for key in grid if not any(key in keys for keys in own.values())]:
         known = sorted(set().union(*own.values()) - {"seed"})
@@ -42,21 +54,28 @@ def line_up(policies: Any, settings: Any, n_seeds: int) -> list[Contender]:
     runs = n_seeds * sum(math.prod(map(len, grid.values())) for grid in grids.values())
     if runs > MAX_RUNS:
         raise ValueError(f"these are {runs:,} runs, and the limit is {MAX_RUNS:,}")
-    return [
+    contenders = [
         Contender(name, templates[name], dict(zip(grid, values, strict=True)))
         for name, grid in grids.items()
         for values in itertools.product(*grid.values())
     ]
+    for contender in contenders:
+        if contender.settings:
+            with contender.blamed():
+                contender.start(0)  # A bad value should not wait for its turn to be found.
+    return contenders
 
 
-def _named(policies: Any) -> dict[str, Policy]:
-    """Policies without names take that of their class, or their `repr` if they share a class."""
+def _named(policies: Any, varied: Container[str]) -> dict[str, Policy]:
+    """Policies without names take that of their class, with their own settings if they share it."""
     if isinstance(policies, Mapping):
         named = [(str(name), policy) for name, policy in policies.items()]
     else:
         listed = list(policies) if isinstance(policies, Iterable) else [policies]
-        kinds = Counter(map(type, listed))
-        named = [(repr(p) if kinds[type(p)] > 1 else type(p).__name__, p) for p in listed]
+        kinds = Counter(type(p) for p in listed if isinstance(p, Policy))
+        named = [
+            (p._describe(varied) if kinds[type(p)] > 1 else type(p).__name__, p) for p in listed
+        ]
     if not named:
         raise ValueError("there are no policies to compare")
     for _, policy in named:

@@ -15,6 +15,7 @@ def progress_bar(description: str, total: int, shown: bool) -> Iterator[Callable
 
     columns, console = (*Progress.get_default_columns(), MofNCompleteColumn()), Console(stderr=True)
     hidden = not (console.is_terminal or console.is_jupyter)
-    with Progress(*columns, console=console, transient=True, disable=hidden) as bar:
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden)
+    with bar:
         task = bar.add_task(description, total=total)
         yield lambda done: bar.update(task, completed=done)

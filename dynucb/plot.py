@@ -3,14 +3,13 @@
 A band or a bar is one standard error to either side. This module needs the extra `plot`.
 """
 
-import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from dynucb._arrays import FloatArray
-from dynucb._comparison import Comparison, Outcome, standard_error
+from dynucb._comparison import Comparison, Outcome, brief, standard_error
 from dynucb.policies._policy import Policy
 
 try:
@@ -29,6 +28,7 @@ _Outcomes: TypeAlias = Comparison | Outcome | Iterable[Outcome]
 _COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
 _DASHES = "-", "--", "-.", ":"
 _MOST_BARS = 30
+_LEVEL_TEXT = 48  # characters of ticks that fit side by side
 _TOTAL = "Cumulative reward"
 
 
@@ -42,13 +42,11 @@ def reward_curves(outcomes: _Outcomes, *, ax: Axes | None = None) -> Axes:
     >>> reward_curves(comparison).figure.savefig("curves.pdf")
     """
     listed, ax = _listed(outcomes), _prepared(ax, "Round", _TOTAL)
-    lines = [
-        _band(ax, np.append(0, o.checkpoints), np.pad(o.curves, [(0, 0), (1, 0)]), style)
-        for o, style in zip(listed, _styles(), strict=False)
-    ]
-    ax.set_xlim(0, max(outcome.checkpoints[-1] for outcome in listed))
+    for o in listed:
+        _band(ax, np.append(0, o.checkpoints), np.pad(o.curves, [(0, 0), (1, 0)]), o.label)
+    ax.set_xlim(0, ax.dataLim.x1)
     ax.xaxis.set_major_formatter("{x:,.10g}")
-    return _with_legend(ax, lines, [outcome.label for outcome in listed])
+    return _with_legend(ax)
 
 
 def reward_rates(outcomes: _Outcomes, *, ax: Axes | None = None) -> Axes:
@@ -64,12 +62,10 @@ def reward_rates(outcomes: _Outcomes, *, ax: Axes | None = None) -> Axes:
     'Reward per shown candidate'
     """
     listed, ax = _listed(outcomes), _prepared(ax, "Round", "Reward per shown candidate")
-    lines = [
-        _band(ax, outcome.checkpoints, outcome.rates, style)
-        for outcome, style in zip(listed, _styles(), strict=False)
-    ]
+    for outcome in listed:
+        _band(ax, outcome.checkpoints, outcome.rates, outcome.label)
     ax.xaxis.set_major_formatter("{x:,.10g}")
-    return _with_legend(ax, lines, [outcome.label for outcome in listed])
+    return _with_legend(ax)
 
 
 def sweep(outcomes: _Outcomes, setting: str, *, ax: Axes | None = None) -> Axes:
@@ -87,24 +83,29 @@ def sweep(outcomes: _Outcomes, setting: str, *, ax: Axes | None = None) -> Axes:
     'alpha'
     """
     listed, series = _listed(outcomes), dict[str, list[Outcome]]()
-    ticks = list(dict.fromkeys(str(o.settings[setting]) for o in listed if setting in o.settings))
-    if not ticks:
+    values = [brief(o.settings[setting]) for o in listed if setting in o.settings]
+    if not values:
         varied = sorted({name for outcome in listed for name in outcome.settings})
         raise ValueError(f"the comparison did not vary {setting!r}. It varied {varied}.")
     for outcome in listed:
-        others = (f"{k}={v}" for k, v in outcome.settings.items() if k != setting)
+        others = (f"{k}={brief(v)}" for k, v in outcome.settings.items() if k != setting)
         series.setdefault(", ".join([outcome.policy, *others]), []).append(outcome)
 
-    ax, lines = _prepared(ax, setting, _TOTAL), list[Any]()
-    for points, style in zip(series.values(), _styles(), strict=False):
+    is_continued = ax is not None and ax.get_xlabel() == setting and bool(ax.containers)
+    ax = _prepared(ax, setting, _TOTAL)
+    earlier = [tick.get_text() for tick in ax.get_xticklabels()] if is_continued else []
+    ticks = list(dict.fromkeys(earlier + values))
+    for label, points in series.items():
+        style = _next_style(ax, label)
         if setting not in points[0].settings:
-            lines.append(ax.axhline(points[0].mean, linewidth=1, **style))
+            ax.axhline(points[0].mean, linewidth=1, **style)
             continue
-        x = [ticks.index(str(point.settings[setting])) for point in points]
+        x = [ticks.index(brief(point.settings[setting])) for point in points]
         y, errors = zip(*((point.mean, point.standard_error) for point in points), strict=True)
-        lines.append(ax.errorbar(x, y, np.nan_to_num(errors), marker="o", markersize=4, **style))
-    ax.set_xticks(range(len(ticks)), ticks, parse_math=False)
-    return _with_legend(ax, lines, list(series))
+        ax.errorbar(x, y, np.nan_to_num(errors), marker="o", markersize=4, **style)
+    slant = {"rotation": 30, "ha": "right"} if sum(map(len, ticks)) > _LEVEL_TEXT else {}
+    ax.set_xticks(range(len(ticks)), ticks, minor=False, parse_math=False, **slant)
+    return _with_legend(ax)
 
 
 def cluster_sizes(source: Outcome | Policy, *, ax: Axes | None = None) -> Axes:
@@ -157,20 +158,23 @@ def _prepared(ax: Axes | None, x: str, y: str) -> Axes:
     return ax
 
 
-def _styles() -> Iterator[dict[str, Any]]:
-    for colour, dashes in zip(itertools.cycle(_COLOURS), itertools.cycle(_DASHES)):
-        yield {"color": colour, "linestyle": dashes}
+def _next_style(ax: Axes, label: str) -> dict[str, Any]:
+    """A name stays text. Left to itself, Matplotlib hides "_x" and reads "$x$" as a formula."""
+    n, label = len(ax.lines), label.replace("$", r"\$")
+    return {
+        "color": _COLOURS[n % len(_COLOURS)],
+        "linestyle": _DASHES[n % len(_DASHES)],
+        "label": f" {label}" if label.startswith("_") else label,
+    }
 
 
-def _band(ax: Axes, x: Any, runs: FloatArray, style: dict[str, Any]) -> Any:
+def _band(ax: Axes, x: Any, runs: FloatArray, label: str) -> None:
     mean, error = runs.mean(axis=0), np.nan_to_num(standard_error(runs))
+    style = _next_style(ax, label)
     ax.fill_between(x, mean - error, mean + error, color=style["color"], alpha=0.15, linewidth=0)
-    return ax.plot(x, mean, **style)[0]
+    ax.plot(x, mean, **style)
 
 
-def _with_legend(ax: Axes, lines: list[Any], labels: list[str]) -> Axes:
-    """Names stay text. Left to itself, Matplotlib hides "_x" and reads "$x$" as a formula."""
-    legend = ax.legend(lines, ["x"] * len(labels), frameon=False, fontsize="small")
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=label, parse_math=False)
+def _with_legend(ax: Axes) -> Axes:
+    ax.legend(frameon=False, fontsize="small")
     return ax

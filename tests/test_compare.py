@@ -1,6 +1,7 @@
 """`compare` is `simulate` many times over, whatever the number of threads."""
 
 import copy
+import functools
 import itertools
 import threading
 
@@ -85,7 +86,7 @@ def test_the_tables_are_tidy(library):
     table, summary = library.DataFrame(found.table), library.DataFrame(found.summary)
     assert (table.shape, summary.shape) == ((36, 6), (12, 6))
     assert set(table.columns) == {"policy", *grid, "seed", "reward"}
-    np.testing.assert_allclose(table["reward"].to_numpy().reshape(12, 3).mean(1), summary["mean"])
+    np.testing.assert_allclose(table["reward"].to_numpy().reshape(3, 12).mean(0), summary["mean"])
     assert found.best.mean == summary["mean"].max()
     assert "DynUCB, n_clusters=3, alpha=0.5, explore=None" in str(found)
 
@@ -123,3 +124,42 @@ def test_bad_arguments_are_named_and_leave_no_threads(changes, message):
     with pytest.raises((TypeError, ValueError), match=message):
         compare(**{"policies": [LinUCB(3)], "rounds": deal, "seeds": 2} | changes)
     assert threading.active_count() == threads
+
+
+def test_a_function_that_names_its_seed_is_given_it_by_name():
+    dealer = functools.partial(WORLD.rounds, 250, n_candidates=5)
+    assert compare(LinUCB(3), dealer, seeds=2).table == compare(LinUCB(3), deal, seeds=2).table
+    assert compare(LinUCB(3), WORLD.rounds, seeds=[1]).best.checkpoints[-1] == 50_000
+
+
+def test_a_removed_arm_stays_out():
+    template = LinUCB(1, per="arm", arms=["p", "gone", "q"])
+    template.remove_arm("gone")
+    rounds = Rounds(np.ones((30, 1)), np.tile([0.0, 1.0], (30, 1)))
+    assert compare(template, rounds, seeds=1).best.mean > 25
+    assert template.set_params(ridge=2.0).arms == ["p", "q"]
+
+
+def test_a_subclass_with_its_own_arguments_runs_as_its_base():
+    class Mine(LinUCB):
+        def __init__(self):
+            super().__init__(3, alpha=0.2)
+
+    mine, plain = compare([Mine(), LinUCB(3, alpha=0.2)], deal, seeds=2).outcomes
+    assert (mine.policy, mine.mean) == ("Mine", plain.mean)
+
+
+def test_a_bad_value_is_found_before_any_rounds_are_dealt():
+    with pytest.raises(ValueError, match="alpha"):
+        compare(LinUCB(3), lambda seed: pytest.fail("dealt"), settings={"alpha": [1, -1]})
+
+
+def test_a_name_leaves_out_the_settings_that_vary():
+    policies = [LinUCB(3, alpha=9), LinUCB(3, per="user")]
+    found = compare(policies, deal, settings={"alpha": [0.1 + 0.2]}, seeds=1)
+    assert found.outcomes[0].label == "LinUCB(n_features=3), alpha=0.3"
+
+
+def test_polars_reads_a_table_of_many_seeds():
+    found = compare([LinUCB(3), DynUCB(3)], deal(0), settings={"n_clusters": [2]}, seeds=101)
+    assert pl.DataFrame(found.table)["n_clusters"].null_count() == 101

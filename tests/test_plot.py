@@ -24,7 +24,7 @@ def ax():
 
 def legend_of(ax):
     ax.figure.draw_without_rendering()  # This raises if a name is read as a formula.
-    return [text.get_text() for text in ax.get_legend().get_texts()]
+    return [text.get_text().replace(r"\$", "$").strip() for text in ax.get_legend().get_texts()]
 
 
 def test_curves_start_at_zero_and_end_at_the_mean(found, ax):
@@ -45,6 +45,20 @@ def test_a_sweep_has_a_level_line_for_a_policy_without_the_setting(found, ax):
     assert [level.get_ydata()[0], *swept.get_ydata()] == means
     assert [tick.get_text() for tick in ax.get_xticklabels()] == ["2", "4"]
     assert legend_of(ax) == ["_a $\\b$", "clustered"]
+
+
+def test_a_second_call_adds_to_the_axes(found, ax):
+    plot.reward_curves(found.outcomes[1], ax=ax)
+    plot.reward_curves(found.outcomes[2], ax=ax).legend()
+    assert legend_of(ax) == ["clustered, n_clusters=2", "clustered, n_clusters=4"]
+    assert len({line.get_color() for line in ax.lines}) == 2
+
+
+def test_a_second_sweep_keeps_the_ticks_of_the_first(ax):
+    for alphas in [0.1, 0.1 + 0.2], [0.3, 1.0]:
+        plot.sweep(compare(LinUCB(3), deal, settings={"alpha": alphas}, seeds=2), "alpha", ax=ax)
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == ["0.1", "0.3", "1.0"]
+    assert [list(line.get_xdata()) for line in ax.lines] == [[0, 1], [1, 2]]
 
 
 def test_cluster_shares_are_ranked_and_add_up_to_one(found, ax):
