@@ -1,0 +1,182 @@
+"""A ridge regression for each arm, driven as the drop-in replacements need.
+
+Their callers bring tables, and want every score. So one context is scored against all arms in one
+call, many contexts against one arm at a time in tiles, and long logs are summed by BLAS.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from dynucb._archive import Snapshot
+from dynucb._arrays import FloatArray, IntArray
+from dynucb._checks import whole_number
+from dynucb._memory import address_of, load_words
+from dynucb.kernels import upkeep
+from dynucb.kernels.drivers import serving
+from dynucb.kernels.language.jit import address_of_routine
+from dynucb.kernels.language.pointers import WORD
+from dynucb.kernels.models import disjoint, independent
+from dynucb.kernels.owners import Owner
+from dynucb.kernels.policy import LARGEST, Policy
+from dynucb.kernels.ridge.layout import positions
+from dynucb.policies._evidence import export_owners, restore_owners
+from dynucb.policies._foundation import MAX_FEATURES
+from dynucb.policies._state import State
+
+BLOCK_ROWS = 1024  # contexts that stay in the cache while every arm scores them
+MANY_ROWS = 64  # from here on, summing the rows and solving afresh beats an update for each
+
+#: Gives contexts as one arm sees them, or for a slice of arms a row each from one context.
+View: TypeAlias = Callable[[int | slice, FloatArray], FloatArray]
+
+
+def rows_by_arm(arms: IntArray) -> Iterator[tuple[int, IntArray]]:
+    """Each arm in a log's column, and its row numbers in order. Negative arms are left out."""
+    counts = np.bincount(arms + 1)
+    # NumPy sorts small types in linear time.
+    order = np.argsort((arms + 1).astype(np.min_scalar_type(len(counts))), kind="stable")
+    ends = np.cumsum(counts).tolist()
+    for arm in np.flatnonzero(counts[1:]).tolist():
+        yield arm, order[ends[arm] : ends[arm + 1]]
+
+
+class ArmModels:
+    """Arms are numbered from 0, without gaps. The caller checks the input, and holds a lock."""
+
+    def __init__(self, n_arms: int, n_features: int, ridge: float) -> None:
+        self.n_features = whole_number("the number of features", n_features, 1, MAX_FEATURES)
+        self.ridge = ridge
+        self._state = State(Policy(), disjoint, n_features, ridge, "arm")
+        self._state.struct.limit = LARGEST
+        self._row = np.zeros(n_features + 1)
+        self._row_address, self._row_features = address_of(self._row), self._row[None, :-1]
+        self._free: list[int] = []
+        self._line_up(np.arange(n_arms))
+
+    def _line_up(self, slots: IntArray) -> None:
+        state = self._state
+        state.owners.reserve(len(slots) + len(self._free))
+        state.models.reserve(len(slots))
+        state.make_room_for(max(len(slots), BLOCK_ROWS))
+        self._slots, self._slots_address = slots, address_of(slots)
+        state.offer.arms = self._slots_address
+
+    # Arms.
+
+    def add_arm(self) -> None:
+        slot = self._free.pop() if self._free else len(self._slots)
+        self._line_up(np.append(self._slots, slot))
+
+    def remove_arm(self, arm: int) -> None:
+        slot = int(self._slots[arm])
+        upkeep.erase_owner(self._state.address, slot)
+        self._free.append(slot)
+        self._line_up(np.delete(self._slots, arm))
+
+    def copy_arms(self, sources: IntArray, targets: IntArray) -> None:
+        """Give arms that have learned nothing the models of others, bit for bit."""
+        snapshot = Snapshot()
+        export_owners(self._state, self._slots[sources], snapshot)
+        restore_owners(self._state, self._slots[targets], snapshot)
+
+    # Learning.
+
+    def try_row(self, arm: int, context: FloatArray, reward: float) -> bool:
+        """Learn an unchecked (1, d) context, unless one of the numbers may be out of range."""
+        self._row_features[...] = context
+        self._row[-1] = reward
+        if not math.hypot(*self._row.tolist()) <= LARGEST:
+            return False
+        slot = self._slots_address + WORD * arm
+        upkeep.absorb_rows.compiled(self._state.address, slot, 1, self._row_address)
+        return True
+
+    def learn(
+        self, arm: int, contexts: FloatArray, rewards: FloatArray, ridges: FloatArray | None = None
+    ) -> None:
+        """Learn checked rows. `ridges` adds a penalty of its own to each of the arm's weights."""
+        count, size, address = len(rewards), len(self._row), self._state.address
+        if count < MANY_ROWS and ridges is None:
+            rows, slots = np.empty((count, size)), np.full(count, self._slots[arm])
+            rows[:, :-1], rows[:, -1] = contexts, rewards
+            upkeep.absorb_rows(address, address_of(slots), count, address_of(rows))
+            return
+        sums = np.empty((size, size))
+        sums[:-1, :-1] = contexts.T @ contexts + (0.0 if ridges is None else np.diag(ridges))
+        sums[-1, :-1], sums[-1, -1] = rewards @ contexts, rewards @ rewards
+        lower, words = sums[np.tri(size, dtype=bool)], self._words_of_sums
+        slot = self._slots_address + WORD * arm
+        upkeep.absorb_sums(address, slot, 1, address_of(lower), address_of(words), len(words))
+
+    @cached_property
+    def _words_of_sums(self) -> IntArray:
+        return positions(self.n_features, "sums")
+
+    # Scoring.
+
+    def score(
+        self,
+        contexts: FloatArray,
+        alpha: float,
+        random: np.random.Generator | None = None,
+        view: View | None = None,
+    ) -> FloatArray:
+        """``mean + alpha * width`` as (contexts, arms). For one context, it lasts until the next call.
+
+        With `random`, each width is multiplied by a normal draw of its own. One context need not be
+        checked: the kernel does that, and a `ValueError` follows.
+        """
+        struct, n_arms = self._state.struct, len(self._slots)
+        struct.alpha = alpha
+        if len(contexts) == 1:
+            struct.per_arm, struct.score = True, address_of_routine(disjoint.score)
+            self._state.offer.count = n_arms
+            table = contexts if view is None else view(slice(None), contexts)
+            return self._ask(table, 0, n_arms, random)[None]
+
+        # As a policy that learns by user does: one owner's model against many candidates.
+        struct.per_arm, struct.score = False, address_of_routine(independent.score)
+        scores, weights = np.empty((len(contexts), n_arms)), None if alpha else self._weights()
+        for start in range(0, len(contexts), BLOCK_ROWS):
+            block, out = contexts[start : start + BLOCK_ROWS], scores[start : start + BLOCK_ROWS]
+            for arm, slot in enumerate(self._slots.tolist()):
+                table = block if view is None else view(arm, block)
+                if weights is None:
+                    out[:, arm] = self._ask(table, slot, len(table), random)
+                else:  # One product for all arms could round equal models differently.
+                    out[:, arm] = table @ weights[arm]
+        return scores
+
+    def _ask(
+        self, table: FloatArray, slot: int, count: int, random: np.random.Generator | None
+    ) -> FloatArray:
+        state = self._state
+        if serving.predict.compiled(state.address, table, slot) < 0:
+            raise ValueError("a score overflowed. Scale the contexts and rewards to about 1.")
+        if random is None:
+            return state.outputs["scores"][:count]
+        draws = random.normal(0.0, state.struct.alpha, count)
+        return state.outputs["means"][:count] + state.outputs["widths"][:count] * draws
+
+    def _weights(self) -> FloatArray:
+        starts = self._state.owners.read(self._slots, Owner, "model")
+        starts[starts == 0] = self._state.prior_address
+        return load_words(starts, positions(self.n_features, "weights"), np.float64)
+
+    # Saving.
+
+    def export(self) -> dict[str, Any]:
+        """The arrays of a saved policy's owners, which later releases read too."""
+        snapshot = Snapshot()
+        export_owners(self._state, self._slots, snapshot)
+        return {"n_features": self.n_features, "ridge": self.ridge, "arrays": snapshot.arrays}
+
+    @classmethod
+    def restore(cls, n_arms: int, saved: dict[str, Any]) -> Self:
+        self = cls(n_arms, saved["n_features"], saved["ridge"])
+        restore_owners(self._state, self._slots, Snapshot({}, saved["arrays"]))
+        return self

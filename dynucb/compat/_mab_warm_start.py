@@ -1,0 +1,25 @@
+"""Which trained arm lends its model to which cold one."""
+
+import numpy as np
+
+from dynucb._arrays import FloatArray, IntArray
+
+
+def find_donors(
+    features: FloatArray, trained: IntArray, cold: IntArray, quantile: float
+) -> tuple[IntArray, IntArray]:
+    """The donors, and the cold arms that they are for.
+
+    A donor is the nearest trained arm by cosine distance. It must be no farther than `quantile` of
+    the distances from each arm to its nearest neighbour. An arm of zeros has no neighbours.
+    """
+    from scipy.spatial.distance import cdist  # It takes longer to import than all else here.
+
+    distances = np.nan_to_num(cdist(features, features, "cosine"), copy=False, nan=np.inf)
+    np.fill_diagonal(distances, np.inf)
+    nearest = distances.min(axis=1)
+    if np.isinf(nearest).all():
+        return cold[:0], cold[:0]
+    donors = trained[distances[np.ix_(cold, trained)].argmin(axis=1)]
+    close = distances[cold, donors] <= np.quantile(nearest[np.isfinite(nearest)], quantile)
+    return donors[close], cold[close]
