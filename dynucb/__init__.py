@@ -22,15 +22,21 @@ from dynucb._explorers import (
     SquareCB,
     Thompson,
 )
+from dynucb._loading import load
 from dynucb._rounds import Rounds
 from dynucb._simulation import Result, simulate
+from dynucb.evaluation._estimators import Estimate
+from dynucb.evaluation._evaluate import evaluate
+from dynucb.evaluation._evaluation import Evaluation
+from dynucb.logs._encoded import EncodedPolicy
+from dynucb.logs._fit import fit
 from dynucb.policies._auto import AutoUCB
 from dynucb.policies._club import CLUB
 from dynucb.policies._dynucb import DynUCB
 from dynucb.policies._hierarchical import HierarchicalUCB
 from dynucb.policies._linucb import GradientLinUCB, LinUCB
 from dynucb.policies._logistic import LogisticUCB
-from dynucb.policies._policy import Policy, load
+from dynucb.policies._policy import Policy
 
 if TYPE_CHECKING:
     from dynucb import datasets
@@ -51,8 +57,11 @@ __all__ = [
     "Decision",
     "Decisions",
     "DynUCB",
+    "EncodedPolicy",
     "EpsilonDecreasing",
     "EpsilonGreedy",
+    "Estimate",
+    "Evaluation",
     "Explorer",
     "ExponentiatedGradient",
     "GradientLinUCB",
@@ -69,6 +78,8 @@ __all__ = [
     "Thompson",
     "compare",
     "datasets",
+    "evaluate",
+    "fit",
     "load",
     "simulate",
 ]

@@ -1,26 +1,32 @@
 """The command `dynucb`. Its commands and flags are public, and the modules here are not."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from dynucb import __version__
+from dynucb.cli._arguments import count, path
 from dynucb.cli._demo import demo
 from dynucb.cli._experiments import EXPERIMENTS
+from dynucb.cli._log_flags import add_evaluate_flags, add_fit_flags, add_inspect_flags
 from dynucb.cli._reproduce import reproduce
+from dynucb.cli._terminal import notice
 
 MAX_ROUNDS, MAX_SEEDS, MAX_THREADS = 10_000_000, 10_000, 1024
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit code is 0, 1 for a failure, 2 for wrong use, or 130 for Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # An ASCII stream lacks ± and users' own letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = _parser()
     options = vars(parser.parse_args(arguments))
     try:
         options.pop("command", parser.print_help)(**options)
-    except (OSError, ValueError) as error:
-        print(f"dynucb: {error}", file=sys.stderr)
+    except (ImportError, OSError, ValueError) as error:
+        notice(f"dynucb: {error}")
         return 1
     except KeyboardInterrupt:
         return 130
@@ -40,6 +46,10 @@ def _parser() -> argparse.ArgumentParser:
     command = add_command("demo", "Compare the policies on data that needs no download.")
     command.set_defaults(command=demo)
 
+    add_evaluate_flags(add_command("evaluate", "Estimate what policies would earn, from a log."))
+    add_fit_flags(add_command("fit", "Learn a policy from a log, and save it for serving."))
+    add_inspect_flags(add_command("inspect", "Show a saved policy's settings, users and clusters."))
+
     command = add_command("reproduce", "Run the papers' experiments, and write CSV and figures.")
     command.set_defaults(command=reproduce)
     command.add_argument(
@@ -54,27 +64,27 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument(
         "--data",
         metavar="PATH",
-        type=_path,
+        type=path,
         help="the data set's folder or zip, or the folder that holds them. Without it, LastFM and "
         "Delicious are downloaded once.",
     )
     command.add_argument(
         "--out",
         metavar="FOLDER",
-        type=_path,
+        type=path,
         default=Path("results"),
         help="where to write (default: results). Figures need the extra, plot.",
     )
     command.add_argument(
         "--seeds",
         metavar="N",
-        type=lambda text: _count(text, MAX_SEEDS),
+        type=lambda text: count(text, MAX_SEEDS),
         help="runs of each policy (default: 10, or 20 for clicks and shuttle)",
     )
     command.add_argument(
         "--rounds",
         metavar="N",
-        type=lambda text: _count(text, MAX_ROUNDS),
+        type=lambda text: count(text, MAX_ROUNDS),
         help="rounds in a run (default: 50000, or 10000 for clicks and shuttle)",
     )
     command.add_argument(
@@ -87,15 +97,5 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _path(text: str) -> Path:
-    return Path(text).expanduser()
-
-
 def _threads(text: str) -> int:
-    return -1 if text == "-1" else _count(text, MAX_THREADS)
-
-
-def _count(text: str, most: int) -> int:
-    if not (text.isdecimal() and 1 <= int(text) <= most):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {most}")
-    return int(text)
+    return -1 if text == "-1" else count(text, MAX_THREADS)

@@ -1,10 +1,9 @@
 """The one interface of all policies."""
 
-import os
 from typing import Any
 
-from dynucb._archive import VERSION, Snapshot, read
-from dynucb._checks import optional_seed, whole_number
+from dynucb._archive import VERSION, Snapshot
+from dynucb._checks import whole_number
 from dynucb.policies._choosing import Choosing
 from dynucb.policies._learning import Learning
 from dynucb.policies._upkeep import Upkeep
@@ -59,28 +58,3 @@ def restore(snapshot: Snapshot, source: str) -> Policy:
     except (KeyError, TypeError, ValueError) as error:
         fault = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ValueError(f"{source} is inconsistent: {fault}. Restore it from a backup.") from None
-
-
-def load(path: str | os.PathLike[str], *, seed: int | None = None) -> Policy:
-    """Read a policy that `save` wrote. It makes the decisions that the original would have made.
-
-    The file holds no pickle, so loading runs no code. A damaged one is refused with a `ValueError`.
-
-    Parameters
-    ----------
-    path : str or path
-    seed : int, optional
-        Gives a replica random draws of its own.
-
-    Examples
-    --------
-    >>> from dynucb import LinUCB
-    >>> LinUCB(1).learn([[1.0]], [1.0]).save("policy.npz")
-    >>> load("policy.npz").n_updates
-    1
-    """
-    seed = optional_seed(seed)
-    policy = restore(read(path), str(path))
-    if seed is not None:
-        policy._reseed(seed)
-    return policy

@@ -1,0 +1,47 @@
+"""`dynucb fit`: learn from a log, and save the policy with its encoding."""
+
+from pathlib import Path
+from typing import Any
+
+from dynucb.cli._outputs import check_output, check_plot
+from dynucb.cli._portrait import portray
+from dynucb.cli._terminal import printable, warnings_as_notices
+from dynucb.logs._fit import fit_log
+from dynucb.logs._items import read_items
+from dynucb.logs._log import Log
+from dynucb.logs._recipes import template_of
+from dynucb.logs._roles import Roles, column_names
+from dynucb.logs._sources import Dialect
+
+
+def fit_command(
+    log: Path,
+    out: Path,
+    policy: str,
+    plot: Path | None,
+    seed: int,
+    items: Path | None,
+    item_features: list[str] | None,
+    delimiter: str | None,
+    encoding: str,
+    decimal: str | None,
+    **columns: Any,
+) -> None:
+    check_output("--out", out, log, items)
+    check_plot(plot, log, items, out)
+    template = template_of(policy, items is not None)
+    columns |= {role: column_names(role, columns[role]) for role in ("features", "categorical")}
+    with warnings_as_notices():
+        roles, dialect = Roles(**columns), Dialect(delimiter, encoding, decimal)
+        surveyed = Log(log, roles, dialect, progress=True)
+        fitted = fit_log(surveyed, read_items(items, item_features, surveyed), template, seed)
+        fitted.save(out)
+        summary = (
+            f"Fitted {type(fitted.policy).__name__} to {surveyed.n_rows:,} rows, with "
+            f"{len(fitted.arms):,} arms and {fitted.policy.n_features:,} features. Saved {out}."
+        )
+        print(printable(summary))
+        if plot:
+            from dynucb.cli._log_figures import draw_portrait
+
+            draw_portrait(portray(fitted), plot)

@@ -1,0 +1,67 @@
+"""What --plot draws. Names come from the user's log, and are never read as formulas."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from dynucb import Evaluation
+from dynucb.cli._portrait import Portrait
+from dynucb.cli._terminal import notice, printable
+from dynucb.plot import _COLOURS
+
+_STYLE: dict[Any, Any] = {"font.size": 9, "pdf.fonttype": 42, "text.parse_math": False}
+_MOST_FEATURES, _LONGEST_NAME = 15, 40
+
+
+def draw_evaluation(found: Evaluation, titles: dict[str, str], path: Path) -> None:
+    count = len(found.policies)
+    with _figure(path, 7.0, 1.3 + 0.7 * count) as ax:
+        ax.axvspan(found.logged.low, found.logged.high, color="0.92")
+        ax.axvline(found.logged.value, color="0.4", linewidth=1, label="Logged")
+        for i, (estimator, title) in enumerate(titles.items()):
+            value, low, high = np.transpose([own[estimator] for own in found.policies.values()])
+            y, reach = np.arange(count) + 0.16 * (i - 1.5), [value - low, high - value]
+            ax.errorbar(value, y, xerr=reach, fmt="osD^"[i], color=_COLOURS[i], ms=4, label=title)
+        ax.set_yticks(range(count), list(map(_short, found.policies)))
+        ax.set(xlabel="Reward per row, with 95% intervals", ylim=(count - 0.5, -0.5))
+        ax.set_title(f"Estimates from {found.rows:,} rows")
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def draw_portrait(portrait: Portrait, path: Path) -> None:
+    departures = portrait.departures()
+    if not departures.any():
+        raise ValueError("there is nothing to draw: no weights of this policy stand out")
+    top = np.sort(np.argsort(-np.abs(departures).max(axis=0), kind="stable")[:_MOST_FEATURES])
+    names = [
+        f"{group.name} ({group.members:,} users)" if portrait.noun == "cluster" else group.name
+        for group in portrait.groups
+    ]
+    with _figure(path, 4.5 + 0.25 * len(names), 2.2 + 0.22 * len(top)) as ax:
+        reach = np.abs(departures).max()
+        image = ax.imshow(departures[:, top].T, "RdBu_r", vmin=-reach, vmax=reach, aspect="auto")
+        ax.set_xticks(range(len(names)), list(map(_short, names)), rotation=45, ha="right")
+        ax.set_yticks(range(len(top)), [_short(portrait.features[j]) for j in top])
+        ax.set(title=portrait.facts["policy"], xlabel=portrait.noun.title())
+        ax.figure.colorbar(image, label="Weight" + ", less the mean" * (len(names) > 1))
+
+
+def _short(name: str) -> str:
+    half = _LONGEST_NAME // 2
+    return printable(name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[-half:]}")
+
+
+@contextlib.contextmanager
+def _figure(path: Path, width: float, height: float) -> Iterator[Axes]:
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure((width, height), layout="constrained")
+        yield figure.add_subplot()
+        figure.savefig(path, dpi=160)
+    notice(f"Drew {path}.")

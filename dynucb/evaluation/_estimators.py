@@ -1,0 +1,104 @@
+"""Estimates of a policy's reward per row, and their intervals.
+
+With reward r, weight ``w = π(arm) / propensity``, and a reward model q:
+
+    ips     mean(w r)
+    snips   mean(w r) / mean(w)
+    dr      mean(Σ π(a) q(a) + w (r - q(arm)))
+    replay  as snips, with w zero for the rows that replay rejected
+"""
+
+import math
+from typing import NamedTuple
+
+from dynucb._arrays import FloatArray
+
+ESTIMATORS = "ips", "snips", "dr", "replay"
+_Z = 1.959963984540054  # the normal quantile of a 95% interval
+
+
+class Estimate(NamedTuple):
+    """A reward per row, or a difference of two, and the ends of its 95% interval.
+
+    The value is NaN if no row of the log bears on it.
+    """
+
+    value: float
+    low: float
+    high: float
+
+
+class Terms(NamedTuple):
+    """An estimate as a mean of terms. Its interval reaches at least `below` and `above` it."""
+
+    value: float
+    deviations: FloatArray  # of each row's term from the value
+    below: float
+    above: float
+
+
+class Trial(NamedTuple):
+    """How one policy met the log: an entry for each row."""
+
+    weights: FloatArray
+    corrections: FloatArray  # Σ π(a) q(a) - w q(arm), which turns ips into dr
+    replayed: FloatArray  # the weight in replay
+
+
+def effective_size(weights: FloatArray) -> float:
+    """How many rows of equal weight would tell as much: Kish's ``(Σ w)² / Σ w²``."""
+    squares = weights @ weights
+    return float(weights.sum() ** 2 / squares) if squares else 0.0
+
+
+def terms_of(estimator: str, trial: Trial, rewards: FloatArray) -> Terms:
+    weights = trial.replayed if estimator == "replay" else trial.weights
+    terms, (least, most) = weights * rewards, reward_bounds(rewards)
+    if estimator in ("ips", "dr"):
+        terms += trial.corrections if estimator == "dr" else 0.0
+        value = float(terms.mean())
+        deviations = terms - value
+    elif weights.any():
+        value = float(terms.sum() / weights.sum())
+        deviations = (terms - value * weights) / weights.mean()
+    else:
+        return Terms(math.nan, terms, 0.0, 0.0)
+    # Rows that all paid alike have no variance, yet this share of rounds might pay otherwise.
+    unseen = _Z**2 / (effective_size(weights) + _Z**2)
+    return Terms(value, deviations, unseen * (value - least), unseen * (most - value))
+
+
+def reward_bounds(rewards: FloatArray) -> tuple[float, float]:
+    least, most = float(rewards.min()), float(rewards.max())
+    return (0.0, 1.0) if least == most and least in (0, 1) else (least, most)
+
+
+def estimate(terms: Terms, rewards: FloatArray) -> Estimate:
+    least, most = reward_bounds(rewards)
+    if math.isnan(terms.value):
+        return Estimate(math.nan, least, most)
+    value, low, high = _interval(terms)
+    return Estimate(value, max(low, min(0.0, value)) if least >= 0 else low, high)
+
+
+def difference(left: Terms, right: Terms, rewards: FloatArray) -> Estimate:
+    """Paired row by row, so that the luck which both share cancels."""
+    value, deviations = left.value - right.value, left.deviations - right.deviations
+    if math.isnan(value):
+        least, most = reward_bounds(rewards)
+        return Estimate(math.nan, least - most, most - least)
+    if not value and not deviations.any() and left.deviations.any():  # They chose alike.
+        return Estimate(0.0, 0.0, 0.0)
+    return _interval(
+        Terms(value, deviations, max(left.below, right.above), max(left.above, right.below))
+    )
+
+
+def _interval(terms: Terms) -> Estimate:
+    """A score interval, like Wilson's: the variance grows with the mean, as the skew tells."""
+    value, deviations, below, above = terms
+    n, squares = len(deviations), deviations * deviations
+    total = float(squares.sum())
+    shift = _Z**2 * float(squares @ deviations) / (2 * n * total) if total else 0.0
+    half = math.sqrt(_Z**2 * total / (n * max(n - 1, 1)) + shift**2)
+    return Estimate(value, value - max(half - shift, below), value + max(half + shift, above))

@@ -1,0 +1,88 @@
+"""What `evaluate` found."""
+
+import json
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from dynucb._checks import one_of
+from dynucb.evaluation._entrants import LOGGED
+from dynucb.evaluation._estimators import ESTIMATORS, Estimate
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """The result of `evaluate`. Every estimate is a reward per row, with its 95% interval.
+
+    Attributes
+    ----------
+    rows : int
+    logged : Estimate
+        What the log's own policy earned.
+    policies : dict
+        For each policy, an `Estimate` under "ips", "snips", "dr" and "replay".
+    effective_sample_size : dict
+        For each policy, how many rows of its own the log is worth.
+    warnings : list of str
+        Why the log may be unable to answer, and anything notable in how it was read.
+
+    Examples
+    --------
+    >>> import dynucb
+    >>> log = {"ad": ["a", "b"] * 500, "click": [1, 1, 0, 1, 0, 0, 0, 0] * 125, "p": [0.5] * 1000}
+    >>> found = dynucb.evaluate(log, {"b": {"b": 1}}, arm="ad", reward="click", propensity="p")
+    >>> found.logged.value, found.policies["b"]["snips"].value, found.effective_sample_size
+    (0.375, 0.5, {'b': 500.0})
+    >>> found.difference("b").low > 0
+    True
+    """
+
+    rows: int
+    logged: Estimate
+    policies: dict[str, dict[str, Estimate]]
+    effective_sample_size: dict[str, float]
+    warnings: list[str]
+    _differences: dict[tuple[str, str], dict[str, Estimate]]  # each less every one before it
+
+    def difference(self, policy: str, baseline: str = LOGGED, estimator: str = "dr") -> Estimate:
+        """How much more `policy` would earn than `baseline`, paired row by row.
+
+        Either may be "logged", the log's own policy.
+        """
+        names = [LOGGED, *self.policies]
+        one_of("policy", policy, names)
+        one_of("baseline", baseline, [name for name in names if name != policy])
+        one_of("estimator", estimator, ESTIMATORS)
+        if (policy, baseline) in self._differences:
+            return self._differences[policy, baseline][estimator]
+        value, low, high = self._differences[baseline, policy][estimator]
+        return Estimate(-value, -high, -low)
+
+    def to_json(self) -> str:
+        """What ``dynucb evaluate --json`` prints. A value of NaN is null."""
+        contents = {
+            "rows": self.rows,
+            "policies": {name: _fields(found) for name, found in self.policies.items()},
+            **_fields({LOGGED: self.logged}),
+            "differences": [
+                {"policy": policy, "baseline": baseline} | _fields(found)
+                for (policy, baseline), found in self._differences.items()
+            ],
+            "effective_sample_size": self.effective_sample_size,
+            "warnings": self.warnings,
+        }
+        return json.dumps(contents, allow_nan=False, indent=2)
+
+    def __repr__(self) -> str:
+        rows: list[tuple[str, ...]] = [("policy", "estimator", "value", "low", "high")]
+        for name, found in ({LOGGED: {"mean": self.logged}} | self.policies).items():
+            rows += [(name, key, *(f"{x:.4g}" for x in numbers)) for key, numbers in found.items()]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _fields(estimates: dict[str, Estimate]) -> dict[str, Any]:
+    return {
+        key: {field: None if math.isnan(x) else x for field, x in estimate._asdict().items()}
+        for key, estimate in estimates.items()
+    }

@@ -1,0 +1,50 @@
+"""Put each policy through the log."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from dynucb._progress import progress_bar
+from dynucb.evaluation._estimators import Trial
+from dynucb.evaluation._players import Player
+from dynucb.evaluation._reward_model import CrossFit
+from dynucb.logs._log import Log
+from dynucb.logs._rows import Rows
+from dynucb.logs._table import CHUNK_ROWS
+
+_PAIRS = 2**22  # of a row and an arm, at a time
+_RAREST = (
+    0.05  # This share of rows, the least likely, gets weights in replay, so the rest need none.
+)
+
+
+def run_trials(
+    players: Mapping[str, Player],
+    model: CrossFit,
+    log: Log,
+    rows: Rows,
+    random: np.random.Generator,
+) -> dict[str, Trial]:
+    size, step = len(rows), min(CHUNK_ROWS, _PAIRS // len(log.arms))
+    trials = {name: Trial(*np.zeros((3, size))) for name in players}
+    with progress_bar("Scoring", size, log.progress) as show:
+        for first in range(0, size, step):
+            part = slice(first, min(first + step, size))
+            expected, shown = model.predict(part), (np.arange(part.stop - first), rows.arms[part])
+            for name, player in players.items():
+                chances, trial = player.chances(part), trials[name]
+                weights = trial.weights[part] = chances[shown] / rows.propensities[part]
+                direct = np.einsum("ij,ij->i", chances, expected)
+                trial.corrections[part] = direct - weights * expected[shown]
+            show(part.stop)
+
+    # Thin the log until every arm is as likely as any other, and keep what the policy would choose.
+    ratios = np.quantile(rows.propensities, _RAREST) / rows.propensities
+    offered, draws = np.flatnonzero(random.random(size) < ratios), random.random(size)
+    for name, player in players.items():
+        with progress_bar("Replaying", size, log.progress) as show:
+            matched = player.replay(offered, show)
+        if matched is None:
+            matched = (draws < trials[name].weights * rows.propensities)[offered]
+        trials[name].replayed[offered[matched]] = np.maximum(ratios[offered[matched]], 1.0)
+    return trials

@@ -1,0 +1,208 @@
+"""A policy together with the encoding of its log, so that serving takes the same raw columns."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dynucb import _archive
+from dynucb._archive import Snapshot, require
+from dynucb._arrays import FloatArray, IntArray
+from dynucb._decisions import Decision, Prediction, Slate
+from dynucb._ids import IdLike, IdsLike, as_id, as_ids
+from dynucb.logs._cells import text_of
+from dynucb.logs._design import Design
+from dynucb.logs._fingerprint import Fingerprint
+from dynucb.logs._table import matches
+from dynucb.policies._policy import Policy, restore
+
+KIND = "EncodedPolicy"
+
+
+class EncodedPolicy:
+    """A policy that takes a row of raw columns. `fit` makes one, and `load` reads one back.
+
+    Ids are text, as in a log: the user 7 is the user "7", and every arm comes back as a string.
+    Like any policy, it is safe to call from many threads.
+
+    Examples
+    --------
+    >>> import dynucb
+    >>> log = {"hour": [8, 9, 20, 21], "drink": ["tea", "wine"] * 2, "sold": [1, 0, 0, 1]}
+    >>> policy = dynucb.fit(log, "linucb", arm="drink", reward="sold", features=["hour"])
+    >>> decision = policy.select({"hour": 7})
+    >>> decision.arm
+    'tea'
+    >>> policy.update(decision, reward=1.0)
+    """
+
+    _policy: Policy
+    _design: Design
+    _user: str | None
+    _fingerprint: Fingerprint
+    _arm_numbers: dict[str, int]
+
+    def __init__(self) -> None:
+        raise TypeError("an EncodedPolicy comes from dynucb.fit or dynucb.load")
+
+    @classmethod
+    def _wrap(cls, policy: Policy, design: Design, user: str | None, trace: Fingerprint) -> Self:
+        self = cls.__new__(cls)
+        self._policy, self._design, self._user, self._fingerprint = policy, design, user, trace
+        self._arm_numbers = {arm: i for i, arm in enumerate(design.arms)}
+        return self
+
+    @property
+    def policy(self) -> Policy:
+        """The policy inside, for `set_params`, `decay` and the like. Its ids are strings."""
+        return self._policy
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that a row must have."""
+        return [column.name for column in self._design.context.columns]
+
+    @property
+    def feature_names(self) -> list[str]:
+        """What each feature of the policy inside stands for."""
+        return list(self._design.labels)
+
+    @property
+    def arms(self) -> list[str]:
+        """The arms that are offered when none are named."""
+        return list(map(str, self._policy.arms or self._design.arms))
+
+    def select(
+        self, row: Any = None, user: IdLike | None = None, arms: IdsLike | None = None
+    ) -> Decision:
+        """Choose one arm.
+
+        Parameters
+        ----------
+        row : dict, pandas row, or data frame of one row
+            A raw value for each of `columns`. Others are ignored. None counts as an empty cell.
+        user : int or str, optional
+            By default, the row's value in the log's column of users.
+        arms : sequence of ids, optional
+            The eligible arms. Only a per-arm policy can take one that is not among `arms`.
+        """
+        return self._policy.select(*self._pose(row, user, arms))
+
+    def rank(
+        self, row: Any, k: int, user: IdLike | None = None, arms: IdsLike | None = None
+    ) -> Slate:
+        """Fill `k` slots in order, without repeats. The other arguments are those of `select`."""
+        features, name, ids = self._pose(row, user, arms)
+        return self._policy.rank(features, k, name, ids)
+
+    def predict(
+        self, row: Any = None, user: IdLike | None = None, arms: IdsLike | None = None
+    ) -> Prediction:
+        """Each arm's mean, width and score. The arguments are those of `select`."""
+        return self._policy.predict(*self._pose(row, user, arms))
+
+    def probabilities(
+        self, row: Any = None, user: IdLike | None = None, arms: IdsLike | None = None
+    ) -> FloatArray:
+        """Each arm's chance of being chosen by `select` with these arguments."""
+        return self._policy.probabilities(*self._pose(row, user, arms))
+
+    def update(
+        self, decision: Decision | Slate, reward: ArrayLike, *, weight: ArrayLike = 1.0
+    ) -> None:
+        """Learn from a decision or a slate, as `Policy.update` does. The encoding stays fixed."""
+        self._policy.update(decision, reward, weight=weight)
+
+    def forget(self, user: IdLike) -> None:
+        """Erase a user, as `Policy.forget` does."""
+        self._policy.forget(text_of(as_id("user", user)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the policy and its encoding to one file, with the guarantees of `Policy.save`."""
+        with self._policy._saving:
+            inner = self._policy._snapshot()
+            header = {"version": _archive.VERSION, "policy": KIND, "inner": inner.header}
+            arrays = inner.arrays | {"fingerprint": self._fingerprint.export()}
+            snapshot = Snapshot(header | {"user": self._user}, arrays)
+            self._design.export(snapshot)
+            _archive.write(path, snapshot)
+
+    @classmethod
+    def _from_snapshot(cls, snapshot: Snapshot, source: str) -> Self:
+        header = snapshot.header
+        inner = header["inner"] if isinstance(header.get("inner"), dict) else {}
+        policy = restore(
+            Snapshot(inner | {"version": header.get("version")}, snapshot.arrays), source
+        )
+        try:
+            design, words = Design.restore(snapshot), snapshot.get("fingerprint", "i", None)
+            width = len(design.item_labels) * len(design.context.labels)
+            require(width == policy.n_features, "the encoding does not match the features")
+            require((design.items is None) == (policy._per == "arm"), "the items do not match")
+            require(isinstance(header["user"], str | None), "the column of users has no name")
+            require(len(words), "the fingerprint is empty")
+        except (KeyError, TypeError, ValueError) as error:
+            fault = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise ValueError(
+                f"{source} is inconsistent: {fault}. Restore it from a backup."
+            ) from None
+        return cls._wrap(policy, design, header["user"], Fingerprint(words))
+
+    def _pose(
+        self, row: Any, user: Any, arms: Any
+    ) -> tuple[FloatArray, str | None, list[str] | None]:
+        """The arguments for the policy inside."""
+        cells, design = _as_mapping(row), self._design
+        values = {}
+        for column in design.context.columns:
+            raw = _cell(cells, column.name)
+            try:
+                values[column.name] = np.array([column.value_of(raw)], np.float64)
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"in column {column.name!r}, {error}") from None
+        if user is None and self._user and matches(self._user, list(map(str, cells))):
+            user = _cell(cells, self._user)
+        name = None if user is None else text_of(as_id("user", user))
+        ids = None if arms is None else list(map(text_of, as_ids("arms", arms)))
+        (context,) = design.context.expand(values, 1)
+        if design.items is None:
+            return context, name, ids
+        chosen = slice(None) if ids is None else self._numbers_of(ids)
+        return design.offer(context, chosen), name, design.arms if ids is None else ids
+
+    def _numbers_of(self, arms: Iterable[str]) -> IntArray:
+        try:
+            return np.array([self._arm_numbers[arm] for arm in arms], np.int64)
+        except KeyError as error:
+            raise ValueError(
+                f"this policy has no features for the arm {error}. Fit it again, with an item "
+                "table that lists the arm."
+            ) from None
+
+    def __repr__(self) -> str:
+        kind = type(self._policy).__name__
+        return f"EncodedPolicy({kind}, columns={self.columns!r:.200}, {len(self.arms):,} arms)"
+
+
+def _as_mapping(row: Any) -> Mapping[Any, Any]:
+    if row is None or isinstance(row, Mapping):
+        return row or {}
+    if hasattr(row, "columns"):
+        if len(row) != 1:
+            raise ValueError(f"row must be a single row, but this data frame has {len(row):,}")
+        return {name: next(iter(row[name])) for name in row.columns}
+    if hasattr(row, "items"):
+        return dict(row.items())
+    raise TypeError(f"row must map the names of columns to values, but it is {row!r:.80}")
+
+
+def _cell(row: Mapping[Any, Any], name: str) -> Any:
+    if name in row:
+        return row[name]
+    keys = list(row)
+    found = matches(name, list(map(str, keys)))
+    if len(found) != 1:
+        raise ValueError(f"the row needs one column {name!r}, but it has {keys!r:.200}")
+    return row[keys[found[0]]]

@@ -1,0 +1,113 @@
+"""From raw columns to features: an intercept, and then a vector of about unit length."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from dynucb._archive import require
+from dynucb._arrays import FloatArray
+from dynucb._checks import real_number
+from dynucb._ids import as_distinct_ids
+from dynucb.logs._cells import text_of
+from dynucb.logs._numbers import number_of
+
+#: A number counts as at most this many standard deviations from its mean.
+FARTHEST = 5.0
+INTERCEPT = "intercept"
+
+#: For each column, an entry for each row: a number or NaN, or the position of a level or -1.
+Values: TypeAlias = Mapping[str, FloatArray]
+
+
+@dataclass(frozen=True)
+class Number:
+    """A standardised column, unless it was constant. If it had gaps, they get a feature too."""
+
+    name: str
+    mean: float
+    scale: float
+    gaps: bool
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [self.name] * (self.scale > 0) + [f"{self.name} is empty"] * self.gaps
+
+    def value_of(self, raw: Any) -> float:
+        number = raw if isinstance(raw, float) else number_of(text_of(raw))
+        if math.isinf(number):
+            raise ValueError(f"{raw!r} is not finite")
+        return number
+
+    def fill(self, values: FloatArray, out: FloatArray) -> None:
+        missing = np.isnan(values)
+        if self.scale:
+            reach = FARTHEST * self.scale
+            out[:, 0] = np.where(missing, 0, values - self.mean).clip(-reach, reach) / self.scale
+        if self.gaps:
+            out[:, -1] = missing
+
+
+@dataclass(frozen=True)
+class Category:
+    """A feature for each level. Any other value is all zeros."""
+
+    name: str
+    levels: tuple[str, ...]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [f"{self.name}={level}" for level in self.levels]
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {level: i for i, level in enumerate(self.levels)}
+
+    def value_of(self, raw: Any) -> float:
+        return self._positions.get(text_of(raw), -1)
+
+    def fill(self, values: FloatArray, out: FloatArray) -> None:
+        (known,) = np.nonzero(values >= 0)
+        out[known, values[known].astype(np.int64)] = 1.0
+
+
+Column: TypeAlias = Number | Category
+
+
+class Encoding:
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self.columns = list(columns)
+        self.labels = [INTERCEPT, *(label for column in columns for label in column.labels)]
+        self._weight = 1 / math.sqrt(sum(bool(column.labels) for column in columns) or 1)
+
+    def expand(self, values: Values, n_rows: int) -> FloatArray:
+        """An array of shape (rows, labels)."""
+        out, start = np.zeros((n_rows, len(self.labels))), 1
+        for column in self.columns:
+            column.fill(values[column.name], out[:, start : (start := start + len(column.labels))])
+        out *= self._weight
+        out[:, 0] = 1.0
+        return out
+
+    def export(self) -> list[dict[str, Any]]:
+        return [dataclasses.asdict(column) for column in self.columns]
+
+    @classmethod
+    def restore(cls, entries: Any) -> Self:
+        columns: list[Column] = []
+        for entry in entries:
+            name = entry["name"]
+            require(isinstance(name, str), "a column's name is not text")
+            if "levels" in entry:
+                levels = as_distinct_ids("levels", entry["levels"])
+                columns.append(Category(name, tuple(map(str, levels))))
+            else:
+                mean, scale = real_number("mean", entry["mean"]), entry["scale"]
+                columns.append(
+                    Number(name, mean, real_number("scale", scale, 0), bool(entry["gaps"]))
+                )
+        return cls(columns)

@@ -1,0 +1,64 @@
+"""A small trace of the rows that a policy was fitted to, by which they can be recognised later."""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dynucb._arrays import FloatArray, IntArray
+from dynucb.logs._rows import Rows
+
+RUN, KEPT = 64, 4096
+_LEAST_CHANGES = 24  # in a run. One that is more monotonous could recur in any log by chance.
+
+Words = NDArray[np.uint64]
+
+
+class Fingerprint:
+    """Hashes: first one of all rows in any order, then the smallest of those of runs of rows."""
+
+    def __init__(self, words: IntArray | None = None) -> None:
+        self._words: Words = np.zeros(1, np.uint64) if words is None else words.view(np.uint64)
+
+    def export(self) -> IntArray:
+        return self._words.view(np.int64)
+
+    def add(self, hashes: Words) -> None:
+        runs = np.union1d(self._words[1:], _runs(hashes))[:KEPT]
+        self._words = np.concatenate([self._words[:1] + hashes.sum(keepdims=True), runs])
+
+    def is_in(self, hashes: Words) -> bool:
+        """Whether these are the same rows, or have a stretch in common with them."""
+        return bool(hashes.sum() == self._words[0] or np.isin(_runs(hashes), self._words[1:]).any())
+
+
+def hash_rows(rows: Rows, arms: Sequence[str], columns: Iterable[str]) -> Words:
+    """A hash of each row's arm, reward, and values in these columns."""
+    named = np.array([zlib.crc32(arm.encode("utf-8", "replace")) for arm in arms], np.uint64)
+    hashes = _mix(named[rows.arms])
+    for numbers in rows.rewards, *(rows.values[name] for name in columns):
+        hashes = _mix(hashes + _bits(numbers))
+    return hashes
+
+
+def _bits(numbers: FloatArray) -> Words:
+    """In single precision, so that a log saved again with fewer digits is still the same."""
+    return (np.nan_to_num(numbers) + 0.0).astype(np.float32).view(np.uint32).astype(np.uint64)
+
+
+def _runs(hashes: Words) -> Words:
+    if len(hashes) < RUN:
+        return hashes[:0]
+    changes = np.cumsum(hashes != np.roll(hashes, 1))
+    varied = changes[RUN - 1 :] - changes[: 1 - RUN] >= _LEAST_CHANGES
+    for step in 2 ** np.arange(RUN.bit_length() - 1):
+        hashes = _mix(_mix(hashes[:-step]) + hashes[step:])
+    return np.compress(varied, hashes)
+
+
+def _mix(words: Any) -> Words:
+    words = (words + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    words = (words ^ (words >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return np.asarray(words ^ (words >> np.uint64(32)))

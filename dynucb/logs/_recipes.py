@@ -1,0 +1,104 @@
+"""Policies by name, such as "linucb" or "dynucb:n_clusters=4,alpha=0.3"."""
+
+import contextlib
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from dynucb._explorers import EpsilonGreedy
+from dynucb.logs._cells import option
+from dynucb.logs._design import Design, plan
+from dynucb.logs._items import Items
+from dynucb.logs._log import Log
+from dynucb.policies._auto import AutoUCB
+from dynucb.policies._club import CLUB
+from dynucb.policies._dynucb import DynUCB
+from dynucb.policies._hierarchical import HierarchicalUCB
+from dynucb.policies._linucb import GradientLinUCB, LinUCB
+from dynucb.policies._logistic import LogisticUCB
+from dynucb.policies._policy import Policy
+
+RECIPES: dict[str, Callable[..., Policy]] = {
+    "linucb": LinUCB,
+    "logistic": LogisticUCB,
+    "gradient": GradientLinUCB,
+    "dynucb": DynUCB,
+    "club": partial(CLUB, users=[]),
+    "hierarchical": HierarchicalUCB,
+    "auto": AutoUCB,
+}
+_CLASS_NAMES = {
+    "logisticucb": "logistic",
+    "gradientlinucb": "gradient",
+    "hierarchicalucb": "hierarchical",
+    "autoucb": "auto",
+}
+_NOT_BY_NAME = {"n_features", "seed", "explore", "arms", "users", "initial_clusters", "graph"}
+
+
+def recipe_of(text: str) -> str | None:
+    """The name in front of any settings, if it is one of ours."""
+    name = text.partition(":")[0].strip().lower().replace("-", "").replace("_", "")
+    return name if name in RECIPES else _CLASS_NAMES.get(name)
+
+
+def template_of(policy: Any, has_items: bool) -> Policy:
+    """A policy that has learned nothing, and whose `n_features` does not count."""
+    if isinstance(policy, Policy):
+        if policy.n_updates:
+            raise ValueError(f"{policy!r} has learned already. Pass a new policy, or a name.")
+        return policy
+    if not isinstance(policy, str):
+        raise TypeError(f"a policy must be a name or one of dynucb's policies, not {policy!r:.80}")
+    name = recipe_of(policy)
+    if name is None:
+        raise ValueError(f"there is no policy {policy!r}. The names are {', '.join(RECIPES)}.")
+    allowed = RECIPES[name](1).get_params().keys() - _NOT_BY_NAME | {"epsilon"}
+    settings: dict[str, Any] = {"per": None if has_items else "arm"} if "per" in allowed else {}
+    for pair in filter(str.strip, policy.partition(":")[2].split(",")):
+        key, _, value = (part.strip().lower() for part in pair.partition("="))
+        if key not in allowed:
+            raise ValueError(f"{name} has no setting {key!r}. It has {', '.join(sorted(allowed))}.")
+        settings[key] = _setting(value)
+    try:
+        if "epsilon" in settings:
+            settings["explore"] = EpsilonGreedy(settings.pop("epsilon"))
+        return RECIPES[name](1, **settings)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"in {policy!r}, {error}") from None
+
+
+def _setting(text: str) -> int | float | str | None:
+    for number in int, float:
+        with contextlib.suppress(ValueError):
+            return number(text)
+    return None if text == "none" else text
+
+
+def design_for(template: Policy, name: str, log: Log, items: Items | None) -> Design:
+    """How the policy sees the log. What it cannot use goes into the log's notes."""
+    if template._per == "user" and log.roles.user is None:
+        raise ValueError(f"{name} learns by user. Name the column of users with {option('user')}.")
+    least, most = log.reward_range
+    if least < template._least_reward or most > template._most_reward:
+        raise ValueError(
+            f"{name} takes rewards from 0 to 1, but column {log.roles.reward!r} runs from "
+            f"{least:g} to {most:g}"
+        )
+    return plan(log, items, template._per, name, log.notes)
+
+
+def start(template: Policy, design: Design, seed: int | None) -> Policy:
+    """A new policy with the template's settings, for this design. Its ids are text."""
+    settings: dict[str, Any] = template.get_params() | {"n_features": len(design.labels)}
+    if settings["seed"] is None:
+        settings["seed"] = seed
+    if template._per == "arm":
+        settings["arms"] = design.arms
+    if settings.get("initial_clusters"):
+        settings["initial_clusters"] = {str(u): c for u, c in settings["initial_clusters"].items()}
+    if "users" in settings:
+        settings["users"] = list(map(str, settings["users"]))
+        if not isinstance(settings["graph"], str):
+            settings["graph"] = [tuple(map(str, pair)) for pair in settings["graph"]]
+    return type(template)(**settings)
