@@ -5,7 +5,7 @@ Her own model has P = (G + ridge I)^-1 and w = P b. The centre has the covarianc
     theta    = w + ridge P centre
     variance = x'y + ridge^2 y'Q y
 
-What her rows say of the centre is a message: the precision A = ridge (I - ridge P), and h = ridge w.
+What her rows say of the centre is a message: the precision A = ridge (I - ridge P) and h = ridge w.
 """
 
 import math

@@ -152,6 +152,7 @@ class AutoUCB(Pooled):
         self._struct.met = -1
         if slot >= 0 and self._struct.n_slots <= _FEW_USERS:
             upkeep.erase_owner(self._state.address, slot)
+            self._fit.length = self._fit.power = 1.0  # If no other rows have a scale, hers must go.
             self._refit()
 
     def _fade(self, factor: float) -> None:
@@ -163,8 +164,11 @@ class AutoUCB(Pooled):
 
     def _blend(self, other: Snapshot, slots: IntArray, is_new: NDArray[np.bool_]) -> None:
         """Refit from the settings of whichever has seen most of the rows."""
-        if 2 * other.header["n_updates"] > self.n_updates:
+        share = min(other.header["n_updates"] / max(self.n_updates, 1), 1.0)
+        mass = (1 - share) * self._fit.mass + share * other.header["fit"]["mass"]
+        if share > 0.5:
             self._restore_fit(other)
+        self._fit.mass = mass
 
     def _export(self, snapshot: Snapshot) -> None:
         struct, count = self._struct, self._struct.count + 1
@@ -185,6 +189,7 @@ class AutoUCB(Pooled):
         require(count == 1 or 3 <= count <= len(self._centres), f"there are {count} centres")
         self._centres[:count] = centres
         self._sizes[:count] = snapshot.get("sizes", "f", count, low=0)
+        require(self._sizes[1:count].all(), "a cluster is empty")
         self._struct.count = count - 1
         self._struct.noise = real_number("noise", header["noise"], 1 / _HUGE, _HUGE)
         self._restart(real_number("pooling", header["pooling"], 1 / _HUGE, _HUGE))

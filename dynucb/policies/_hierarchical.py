@@ -1,5 +1,7 @@
 """Shared plus personal weights."""
 
+import math
+
 from dynucb._archive import Snapshot
 from dynucb._arrays import IntArray
 from dynucb._checks import real_number
@@ -47,12 +49,15 @@ class HierarchicalUCB(Pooled):
     def _withdraw(self, user: Id, slot: int) -> None:
         if slot >= 0:
             model.withdraw(self._state.address, slot)
+            if self._struct.peak:  # Left exact, less the energy it would be her sum of r^2.
+                self._struct.peak = 16.0 ** math.ceil(math.log2(self._struct.peak) / 4)
 
     def _rebuild(self) -> None:
         model.rebuild(self._state.address)
 
     def _export(self, snapshot: Snapshot) -> None:
         self._export_shared(self._struct, snapshot)
+        snapshot.arrays["shared_sums"][:, -1] = 0  # Never read, and `forget` cannot correct it.
         snapshot.header |= {"energy": self._struct.energy, "peak": self._struct.peak}
 
     def _restore(self, snapshot: Snapshot, slots: IntArray) -> None:

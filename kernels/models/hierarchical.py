@@ -18,11 +18,13 @@ from dynucb.kernels.ridge.update import dot, update_factor, update_sums, write_r
 
 #: Taking out a message leaves its rounding behind. Past this ratio of sizes, start afresh instead.
 CANCELLATION_LIMIT = 2.0**16
+#: A message is G less a term of G^2 / ridge. Below this G / ridge, rounding would exceed that term.
+SLIGHT = 2.0**-26
 
 
 class Hierarchy(Pooled):
     energy: float  # the sum of r^2 over all rows
-    peak: float  # its highest value at a removal since the shared model was last summed afresh
+    peak: float  # at least its value at any removal since the shared model was summed afresh
 
 
 @inline
@@ -62,7 +64,8 @@ def count_in(policy: Hierarchy, user: Owner, sign: float) -> float:
     add_sums(policy, policy.message, user, 1.0)
     policy.energy += sign * diagonal_sum(policy.message, policy.dim)
     size = trace_of_gram(policy.message)
-    write_message(policy, own_model(policy, user))
+    if size > SLIGHT * policy.prior.ridge:  # Otherwise her sums are her message.
+        write_message(policy, own_model(policy, user))
     add_scaled_sums(policy.shared, policy.message, sign)
     return size
 
@@ -82,7 +85,7 @@ def withdraw(policy: Hierarchy, slot: int) -> None:
     """Take a user out of the shared model for good."""
     policy.peak = max(policy.peak, policy.energy)
     size = count_in(policy, owner_at(policy, slot), -1.0)
-    is_stiff = size > CANCELLATION_LIMIT * policy.prior.ridge
+    is_stiff = size > CANCELLATION_LIMIT * min(policy.prior.ridge, 1.0)
     if is_stiff or policy.peak > CANCELLATION_LIMIT * policy.energy:
         sum_afresh(policy, slot)
     refactor(policy.shared, policy.work)

@@ -24,7 +24,7 @@ from dynucb.kernels.ridge.products import variance_of
 from dynucb.kernels.ridge.update import dot, write_row
 
 LEAST_CURVATURE = 1e-12
-STEPS = 200  # Newton's method takes a few. Only absurd scales fall back on this many halvings.
+STEPS = 400  # Newton's method takes a few, or about ln(variance) where that is huge.
 
 
 @inline
@@ -54,17 +54,22 @@ def sample(policy: Policy, offer: Offer, scale: float, random: Random) -> None:
 
 @inline
 def find_mode(mean: float, variance: float, reward: float) -> float:
-    """Solve logit = mean + variance (reward - sigmoid(logit)), by Newton's method in a bracket."""
-    low, high, logit = mean - variance * (1.0 - reward), mean + variance * reward, mean
+    """Solve logit = mean + variance (reward - sigmoid(logit)) by Newton's method.
+
+    Steps across the sigmoid's inflection can cycle. So a mode above 0 is mirrored, and the search
+    stays below 0, where the equation is convex and no step after the first overshoots.
+    """
+    side = 1.0
+    if mean + variance * (reward - 0.5) > 0.0:
+        side, mean, reward = -1.0, -mean, 1.0 - reward
+    logit = min(mean, 0.0)
     for _ in range(STEPS):
         p = sigmoid(logit)
-        excess = logit - mean - variance * (reward - p)
-        low, high = (low, logit) if excess > 0.0 else (logit, high)
-        step = excess / (1.0 + variance * p * (1.0 - p))
+        step = (logit - mean - variance * (reward - p)) / (1.0 + variance * p * (1.0 - p))
+        logit = min(logit - step, 0.0)
         if abs(step) <= 1e-8:  # The error that is left is its square.
-            return logit - step
-        logit = logit - step if low < logit - step < high else 0.5 * (low + high)
-    return logit
+            break
+    return side * logit
 
 
 @routine
