@@ -18,6 +18,7 @@ from tests.policies.kinds import (
     make,
     offer,
     play,
+    ridge_policies,
     traffic,
     trained,
 )
@@ -89,7 +90,7 @@ def test_probabilities_and_draws_of_a_new_policy(explorer, expected):
 @every_policy
 def test_epsilon_decreases_with_the_rows_learned_and_nothing_else(kind):
     policy = trained(kind, EpsilonDecreasing(10), rows=39)
-    policy.learn(**traffic(5), weights=np.zeros(5))
+    policy.learn(**traffic(5, kind=kind), weights=np.zeros(5))
     policy.select(offer(), "ann")
     policy.decay(0.5)
     assert policy.probabilities(offer(), "ann").min() == pytest.approx(10 / 40 / 5)
@@ -178,7 +179,7 @@ def test_the_weights_stay_finite_under_extreme_settings(beta):
     assert pickle.loads(pickle.dumps(policy)).epsilon_probabilities.sum() == pytest.approx(1)
 
 
-@every_policy
+@ridge_policies
 @pytest.mark.parametrize("scale", [0.5, 2])
 def test_thompson_draws_from_the_posterior(kind, scale):
     policy = make(kind, Thompson(scale), dim=1)
@@ -188,7 +189,9 @@ def test_thompson_draws_from_the_posterior(kind, scale):
     assert_frequencies(np.bincount(batch.indices), [positive, 1 - positive])
 
 
-@pytest.mark.parametrize("kind", ["shared", "per-user", "mean", "club"])
+@pytest.mark.parametrize(
+    "kind", ["shared", "per-user", "mean", "club", "hierarchical", "auto", "logistic"]
+)
 def test_thompson_draws_once_for_all_candidates_of_a_model(kind):
     policy = make(kind, Thompson(), dim=1)
     slates = {tuple(policy.rank(LADDER, 4, "ann").arms) for _ in range(100)}

@@ -13,7 +13,9 @@ from tests.policies.kinds import (
     USERS,
     every_explorer,
     every_policy,
+    linear_policies,
     make,
+    payable,
     per_arm_policies,
     per_user_policies,
     play,
@@ -26,10 +28,10 @@ EVERYBODY = [*USERS, *range(100, 120)]
 with_and_without_slates = pytest.mark.parametrize("k", [None, 3])
 
 
-def table(layout, n_rounds=100, count=10, seed=0, users=EVERYBODY):
+def table(layout, n_rounds=100, count=10, seed=0, users=EVERYBODY, kind=None):
     random = np.random.default_rng(seed)
     who = [users[i] for i in random.integers(len(users), size=n_rounds)]
-    rewards = random.normal(size=(n_rounds, count)).round()
+    rewards = payable(kind, random.normal(size=(n_rounds, count)).round())
     if layout == "items":
         items = random.normal(size=(30, DIM))[random.integers(30, size=40)]  # with ties
         candidates = random.random((n_rounds, 40)).argsort()[:, :count]
@@ -81,8 +83,8 @@ def assert_same_as_call_by_call(policy, rounds, k=None, arms=None):
 @pytest.mark.parametrize("layout", ["items", "cube"])
 def test_a_new_and_then_a_trained_policy_decide_as_call_by_call(kind, explore, k, layout):
     policy = make(kind, explore)
-    assert_same_as_call_by_call(policy, table(layout, users=EVERYBODY[:12]), k)
-    assert_same_as_call_by_call(policy, table(layout, seed=1), k)
+    assert_same_as_call_by_call(policy, table(layout, users=EVERYBODY[:12], kind=kind), k)
+    assert_same_as_call_by_call(policy, table(layout, seed=1, kind=kind), k)
 
 
 @per_arm_policies
@@ -91,13 +93,13 @@ def test_a_new_and_then_a_trained_policy_decide_as_call_by_call(kind, explore, k
 @pytest.mark.parametrize("arms", [None, ["p", 7, "q", 2**70]])
 def test_contexts_decide_as_call_by_call(kind, explore, k, arms):
     policy = make(kind, explore, arms=arms)
-    assert_same_as_call_by_call(policy, table("contexts", count=4), k, arms)
+    assert_same_as_call_by_call(policy, table("contexts", count=4, kind=kind), k, arms)
 
 
 @per_arm_policies
 def test_arms_that_were_never_chosen_stay_unknown(kind):
     policy = make(kind)
-    result = simulate(policy, table("items", n_rounds=3))
+    result = simulate(policy, table("items", n_rounds=3, kind=kind))
     assert policy.arms == list(dict.fromkeys(result.arms.tolist()))
 
 
@@ -107,13 +109,13 @@ def test_many_new_users_decide_as_call_by_call(kind, k):
     policy = trained(kind, EXPLORERS["epsilon"])
     for user in "bo", 3:
         policy.forget(user)
-    assert_same_as_call_by_call(policy, table("items", 3000, users=range(10, 600)), k)
+    assert_same_as_call_by_call(policy, table("items", 3000, users=range(10, 600), kind=kind), k)
 
 
 @every_policy
 @pytest.mark.parametrize(("count", "k"), [(1, None), (1, 5), (4, 4), (4, 9), (10, 1), (1500, 2)])
 def test_any_length_of_slate_decides_as_call_by_call(kind, count, k):
-    policy, rounds = make(kind, EXPLORERS["epsilon"]), table("cube", 10, count)
+    policy, rounds = make(kind, EXPLORERS["epsilon"]), table("cube", 10, count, kind=kind)
     result = simulate(policy, rounds, k=k)
     assert result.indices.shape == ((10,) if k is None else (10, min(k, count)))
     indices = call_by_call(make(kind, EXPLORERS["epsilon"]), rounds, k)[0]
@@ -122,7 +124,7 @@ def test_any_length_of_slate_decides_as_call_by_call(kind, count, k):
 
 @every_policy
 def test_an_item_offered_twice_decides_as_call_by_call(kind):
-    rounds = table("items")
+    rounds = table("items", kind=kind)
     twice = Rounds(
         rounds.features, rounds.rewards, candidates=rounds.candidates % 4, users=rounds.users
     )
@@ -173,13 +175,13 @@ def test_rounds_that_do_not_suit_the_policy_are_refused(kind):
     with pytest.raises(ValueError, match="users="):
         simulate(make(kind), Rounds(np.ones((1, 2, DIM)), np.ones((1, 2))))
     with pytest.raises(ValueError, match='per="arm"'):
-        simulate(make(kind), table("contexts"))
+        simulate(make(kind), table("contexts", kind=kind))
 
 
 @per_arm_policies
 def test_named_arms_must_be_as_many_as_the_columns(kind):
     with pytest.raises(ValueError, match=r"10 candidates.*2 arms"):
-        simulate(make(kind, arms=["p", "q"]), table("contexts"))
+        simulate(make(kind, arms=["p", "q"]), table("contexts", kind=kind))
 
 
 def test_a_raw_timestamp_warns():
@@ -187,10 +189,10 @@ def test_a_raw_timestamp_warns():
         simulate(dynucb.LinUCB(1), Rounds([[[1.7e9], [1.8e9]]], [[0, 1]]))
 
 
-@every_policy
+@linear_policies
 @pytest.mark.parametrize("spoiled", ["features", "rewards"])
 def test_a_shared_array_that_is_spoiled_later_stops_at_that_round(kind, spoiled):
-    rounds, policy = table("cube"), make(kind)
+    rounds, policy = table("cube", kind=kind), make(kind)
     arrays = {"features": rounds.features.copy(), "rewards": rounds.rewards.copy()}
     views = {name: array.view() for name, array in arrays.items()}
     for view in views.values():

@@ -1,5 +1,6 @@
 """No kernel touches memory past a buffer: each ends at a page that cannot be read or written."""
 
+import copy
 import ctypes
 import mmap
 import sys
@@ -9,7 +10,8 @@ import pytest
 
 import dynucb
 from dynucb import _memory
-from dynucb.policies import _dynucb, _state
+from dynucb.policies import _auto, _dynucb, _pooled, _state
+from tests.policies.kinds import payable
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
 
@@ -23,9 +25,9 @@ def fenced_zeros(size):
     return whole[length // 8 - size : length // 8]
 
 
-def fenced(random, *shape):
+def fenced(random, *shape, paid_to=None):
     array = fenced_zeros(int(np.prod(shape))).reshape(shape)
-    array[:] = random.normal(size=shape)
+    array[:] = payable(paid_to, random.normal(size=shape))
     array.flags.writeable = False  # So that `Rounds` does not copy it.
     return array
 
@@ -36,30 +38,58 @@ MAKERS = {
     "per arm": lambda dim, **common: dynucb.LinUCB(dim, per="arm", **common),
     "DynUCB": lambda dim, **common: dynucb.DynUCB(dim, n_clusters=3, **common),
     "CLUB": lambda dim, **common: dynucb.CLUB(dim, users=[0, 1], alpha2=0.1, **common),
+    "HierarchicalUCB": dynucb.HierarchicalUCB,
+    "AutoUCB": dynucb.AutoUCB,
+    "LogisticUCB": dynucb.LogisticUCB,
+    "LogisticUCB per user": lambda dim, **common: dynucb.LogisticUCB(dim, per="user", **common),
+    "LogisticUCB per arm": lambda dim, **common: dynucb.LogisticUCB(dim, per="arm", **common),
 }
 
 
+@pytest.fixture
+def _fences(monkeypatch):
+    for module in _memory, _state, _dynucb, _pooled, _auto:
+        monkeypatch.setattr(module, "aligned_zeros", fenced_zeros)
+
+
+@pytest.mark.usefixtures("_fences")
 @pytest.mark.parametrize(
     "explore", [None, dynucb.Thompson(propensity_samples=2), dynucb.SquareCB()]
 )
 @pytest.mark.parametrize("make", MAKERS.values(), ids=MAKERS)
-def test_awkward_sizes_stay_inside_their_buffers(make, explore, monkeypatch):
-    for module in _memory, _state, _dynucb:
-        monkeypatch.setattr(module, "aligned_zeros", fenced_zeros)
+def test_awkward_sizes_stay_inside_their_buffers(make, explore):
     random = np.random.default_rng(0)
     for dim in 1, 2, 4, 7, 8, 9, 15, 16, 23, 24, 25, 32, 65, 130:
         for count in 1, 9, 32, 33, 49, 1025:
             policy, users = make(dim, explore=explore, seed=0), random.integers(4, size=12)
             offers = fenced(random, 12 if count < 100 else 1, count, dim)
             rounds = dynucb.Rounds(
-                offers, fenced(random, *offers.shape[:2]), users=users[: len(offers)]
+                offers,
+                fenced(random, *offers.shape[:2], paid_to=policy),
+                users=users[: len(offers)],
             )
             dynucb.simulate(policy, rounds, k=2)
-            policy.learn(fenced(random, 12, dim), fenced(random, 12), users=users, arms=[0] * 12)
+            rewards = fenced(random, 12, paid_to=policy)
+            policy.learn(fenced(random, 12, dim), rewards, users=users, arms=[0] * 12)
             policy.decay(0.5)
             policy.update(policy.select(offers[-1], user=1), 1.0)
             assert len(policy.rank(offers[-1], 3, user=9)) == min(count, 3)
             assert np.isfinite(policy.predict(offers[-1], user=2).score).all()
+
+
+@pytest.mark.usefixtures("_fences")
+@pytest.mark.parametrize("dim", [9, 15, 16])
+def test_the_most_clusters_stay_inside_their_buffers(dim):
+    random, policy = np.random.default_rng(0), dynucb.AutoUCB(dim, seed=0)
+    users, features = random.integers(3000, size=60_000), fenced(random, 60_000, dim)
+    tastes = random.normal(size=(60, dim))
+    rewards = (features * tastes[users % 60]).sum(axis=1) + random.normal(0, 2, len(users))
+    policy.learn(features, rewards, users=users)
+    assert policy.n_clusters == 39
+    policy.forget(0)
+    for served in policy, copy.copy(policy):
+        assert served.membership(1).sum() == pytest.approx(1)
+        assert np.isfinite(served.predict(features[-9:], user=1)).all()
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,15 @@ from dynucb.kernels.ridge import layout
 from dynucb.kernels.ridge.factor import refactor
 from dynucb.kernels.ridge.layout import Model
 from dynucb.kernels.ridge.posterior import sample_scores
+from dynucb.kernels.ridge.products import solve, trace_of_inverse, variance_of
 from dynucb.kernels.ridge.screen import screen
+from dynucb.kernels.ridge.sums import (
+    add_scaled_sums,
+    clear_sums,
+    multiply_gram,
+    sum_at,
+    trace_of_gram,
+)
 from dynucb.kernels.ridge.tiles import score_tiles
 from dynucb.kernels.ridge.update import update_factor, update_sums
 
@@ -40,6 +48,38 @@ def _screen(model: Model, offer: Offer, alpha: float, work: Floats) -> int:
 @entry
 def _sample(model: Model, offer: Offer, scale: float, random: Random, work: Floats) -> None:
     sample_scores(model, offer, scale, random, work)
+
+
+@entry
+def _variance(model: Model, x: Floats, work: Floats) -> float:
+    return variance_of(model, x, work)
+
+
+@entry
+def _solve(model: Model, x: Floats, out: Floats, work: Floats) -> float:
+    return solve(model, x, out, work)
+
+
+@entry
+def _multiply(model: Model, x: Floats, out: Floats) -> None:
+    multiply_gram(model, x, out)
+
+
+@entry
+def _trace(model: Model, of_inverse: bool) -> float:
+    return trace_of_inverse(model) if of_inverse else trace_of_gram(model)
+
+
+@entry
+def _sum_at(model: Model, row: int, column: int) -> float:
+    return sum_at(model, row, column)[0]
+
+
+@entry
+def _add(target: Model, source: Model, scale: float, clears: bool) -> None:
+    if clears:
+        clear_sums(target)
+    add_scaled_sums(target, source, scale)
 
 
 class Workbench:
@@ -72,6 +112,29 @@ class Workbench:
 
     def refactor(self):
         _refactor(address_of(self.memory), address_of(self.work))
+
+    def padded(self, x, rest=0.0):
+        row = aligned_zeros(layout.padded_size(self.dim))
+        row[: self.dim], row[self.dim :] = x, rest
+        return row
+
+    def variance(self, row):
+        return _variance(*map(address_of, (self.memory, row, self.work)))
+
+    def solve(self, row, out):
+        return _solve(*map(address_of, (self.memory, row, out, self.work)))
+
+    def multiply(self, row, out):
+        _multiply(*map(address_of, (self.memory, row, out)))
+
+    def trace(self, of_inverse):
+        return _trace(address_of(self.memory), of_inverse)
+
+    def sum_at(self, row, column):
+        return _sum_at(address_of(self.memory), row, column)
+
+    def add(self, other, scale, clears=False):
+        _add(address_of(self.memory), address_of(other.memory), scale, clears)
 
     def _run(self, kernel, features, *arguments):
         features, count = np.ascontiguousarray(features, float), len(features)

@@ -20,9 +20,20 @@ POLICIES = {
     "mean": (dynucb.DynUCB, {"n_clusters": 3, "centroid": "mean"}),
     "pooled": (dynucb.DynUCB, {"n_clusters": 3, "centroid": "pooled"}),
     "club": (dynucb.CLUB, {"users": USERS, "graph": "complete", "alpha2": 0.5}),
+    "hierarchical": (dynucb.HierarchicalUCB, {}),
+    "auto": (dynucb.AutoUCB, {}),
 }
-BY_ARM = ["per-arm", "gradient"]
-BY_USER = ["per-user", "mean", "pooled", "club"]
+#: These take rewards from 0 to 1 only, and do not merge.
+CLICK_POLICIES = {
+    "logistic": (dynucb.LogisticUCB, {}),
+    "logistic-per-user": (dynucb.LogisticUCB, {"per": "user"}),
+    "logistic-per-arm": (dynucb.LogisticUCB, {"per": "arm"}),
+}
+KINDS = POLICIES | CLICK_POLICIES
+#: These serve by one ridge regression, so small cases can be worked out by hand.
+RIDGE_POLICIES = [kind for kind in POLICIES if kind not in ("hierarchical", "auto")]
+BY_ARM = ["per-arm", "gradient", "logistic-per-arm"]
+BY_USER = ["per-user", "mean", "pooled", "club", "hierarchical", "auto", "logistic-per-user"]
 
 EXPLORERS = {
     "none": None,
@@ -34,15 +45,29 @@ EXPLORERS = {
     "square": dynucb.SquareCB(),
 }
 
-every_policy = pytest.mark.parametrize("kind", POLICIES)
+every_policy = pytest.mark.parametrize("kind", KINDS)
+linear_policies = pytest.mark.parametrize("kind", POLICIES)
+ridge_policies = pytest.mark.parametrize("kind", RIDGE_POLICIES)
+per_arm_ridge_policies = pytest.mark.parametrize("kind", ["per-arm", "gradient"])
 every_explorer = pytest.mark.parametrize("explore", EXPLORERS.values(), ids=EXPLORERS)
 per_arm_policies = pytest.mark.parametrize("kind", BY_ARM)
 per_user_policies = pytest.mark.parametrize("kind", BY_USER)
 
 
 def make(kind, explore=None, dim=DIM, **settings):
-    policy, own = POLICIES[kind]
+    policy, own = KINDS[kind]
     return policy(dim, **{"explore": explore, "seed": 0} | own | settings)
+
+
+def with_ridge(kind, ridge):
+    """The setting, for a kind that has it."""
+    return {} if kind == "auto" else {"ridge": ridge}
+
+
+def payable(policy, rewards):
+    """The nearest rewards that a policy, or a kind of policy, takes."""
+    takes_clicks = isinstance(policy, dynucb.LogisticUCB) or policy in list(CLICK_POLICIES)
+    return np.clip(rewards, 0.0, 1.0) if takes_clicks else rewards
 
 
 def twin_of(policy):
@@ -57,17 +82,23 @@ def twin_of(policy):
         return naive.CLUB(
             **settings | {"graph": graph if isinstance(graph, str) else graph.tolist()}
         )
-    return naive.LinUCB(**settings | {"per": policy.per, "arms": policy.arms})
+    if isinstance(policy, dynucb.HierarchicalUCB):
+        return naive.HierarchicalUCB(**settings)
+    if isinstance(policy, dynucb.AutoUCB):
+        return naive.AutoUCB(**settings, policy=policy)
+    twin = naive.LogisticUCB if isinstance(policy, dynucb.LogisticUCB) else naive.LinUCB
+    return twin(**settings | {"per": policy.per, "arms": policy.arms})
 
 
-def traffic(rows, seed=0, dim=DIM, users=USERS, arms=range(5)):
-    """Arguments for `learn`, from users of three tastes."""
+def traffic(rows, seed=0, dim=DIM, users=USERS, arms=range(5), kind=None):
+    """Arguments for `learn`, from users of three tastes, with rewards that `kind` takes."""
     random = np.random.default_rng(seed)
     tastes = np.random.default_rng(99).normal(size=(3, dim))
     features, who = random.normal(size=(rows, dim)), random.integers(len(users), size=rows)
+    rewards = (features * tastes[who % 3]).sum(axis=1) + random.normal(0, 0.3, rows)
     return {
         "features": features,
-        "rewards": (features * tastes[who % 3]).sum(axis=1) + random.normal(0, 0.3, rows),
+        "rewards": payable(kind, rewards),
         "users": [users[i] for i in who],
         "arms": [arms[i] for i in random.integers(len(arms), size=rows)],
     }
@@ -78,7 +109,7 @@ def trained(kind, explore=None, rows=30, **settings):
     policy = make(kind, explore, **settings)
     for arm in range(5 * (kind in BY_ARM)):
         policy.add_arm(arm)
-    return policy.learn(**traffic(rows, dim=policy.n_features))
+    return policy.learn(**traffic(rows, dim=policy.n_features, kind=kind))
 
 
 def offer(seed=0, count=5, dim=DIM):
@@ -92,7 +123,7 @@ def play(policy, rounds=30, seed=0):
     for _ in range(rounds):
         features = random.normal(size=(3, policy.n_features))[[0, 1, 2, 0, 1]]
         decision = policy.select(features, users[random.integers(len(users))], range(5))
-        policy.update(decision, features[decision.index, 0] + random.normal())
+        policy.update(decision, payable(policy, features[decision.index, 0] + random.normal()))
         history.append((decision.index, decision.propensity))
     return history
 

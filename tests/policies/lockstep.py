@@ -5,7 +5,7 @@ import copy
 import numpy as np
 
 from tests import naive
-from tests.policies.kinds import USERS, offer
+from tests.policies.kinds import USERS, offer, payable
 
 
 def partition(policy, users):
@@ -17,6 +17,8 @@ def partition(policy, users):
 
 def introduce(policy, twin, user):
     """Tell the twin where a stranger starts, which is the policy's to decide."""
+    if isinstance(twin, naive.AutoUCB):
+        twin.policy = policy
     if user in twin.rows:
         return
     if isinstance(twin, naive.DynUCB):
@@ -29,6 +31,7 @@ def introduce(policy, twin, user):
 
 def teach(policy, twin, features, rewards, users, arms, weights=None):
     """Call `learn` once on the policy, and row by row on the twin."""
+    rewards = payable(policy, rewards)
     follow(policy, twin, features, rewards, users, arms, weights)
     policy.learn(features, rewards, users=users, arms=arms, weights=weights)
 
@@ -70,3 +73,5 @@ def assert_same(policy, twin, users=(*USERS, "stranger"), arms=range(5), toleran
             atol=tolerance,
             err_msg=f"user {user!r}",
         )
+        if isinstance(twin, naive.AutoUCB) and policy.trust:
+            np.testing.assert_allclose(policy.membership(user), twin.membership(user), 0, tolerance)

@@ -9,6 +9,7 @@ import dynucb
 from tests.policies.kinds import (
     BY_ARM,
     BY_USER,
+    CLICK_POLICIES,
     DIM,
     EXPLORERS,
     every_explorer,
@@ -35,7 +36,8 @@ def spoiled(values, position, value):
 
 
 def log(**changes):
-    return traffic(5) | {"users": NEW, "arms": NEW} | changes
+    """Rows that every kind takes, but for the changes."""
+    return traffic(5, kind="logistic") | {"users": NEW, "arms": NEW} | changes
 
 
 def bad_offers():
@@ -125,6 +127,13 @@ def bad_calls():
 BAD_CALLS = {fault: (call, message) for fault, call, message in bad_calls()}
 
 
+def own_words(kind, fault):
+    """What a kind says if it lacks the method or the setting altogether."""
+    if kind in CLICK_POLICIES and fault.startswith("merge"):
+        return "cannot merge"
+    return "no setting 'ridge'" if (kind, fault) == ("auto", "set_params: fixed") else None
+
+
 def refusal(message):
     return pytest.raises((ValueError, TypeError), match=message)
 
@@ -140,8 +149,8 @@ def test_the_error_says_what_is_wrong(call, message):
 @every_explorer
 def test_refused_calls_change_nothing(kind, explore):
     policy, untouched = trained(kind, explore), trained(kind, explore)
-    for call, message in BAD_CALLS.values():
-        with refusal(message):
+    for fault, (call, message) in BAD_CALLS.items():
+        with refusal(own_words(kind, fault) or message):
             call(policy)
     assert state_of(policy) == state_of(untouched)
     assert play(policy) == play(untouched)
@@ -248,7 +257,7 @@ def test_a_warning_that_is_raised_changes_nothing(kind):
         policy.learn(**log(features=1e9 * offer()))
     with pytest.raises(UserWarning, match="Scale the features"):
         policy.select(1e9 * offer(), "ann")
-    if kind != "shared":
+    if kind in BY_USER + BY_ARM:
         with pytest.raises(UserWarning, match="different ids"):
             policy.learn(**log(users=[*NEW[:4], "2"], arms=[*NEW[:4], "2"]))
     assert state_of(policy) == state_of(untouched)

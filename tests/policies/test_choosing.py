@@ -6,11 +6,14 @@ import pytest
 import dynucb
 from tests.policies.kinds import (
     BY_ARM,
+    CLICK_POLICIES,
     assert_frequencies,
     every_policy,
     make,
     offer,
     per_arm_policies,
+    per_arm_ridge_policies,
+    ridge_policies,
     traffic,
     trained,
 )
@@ -29,7 +32,7 @@ def bonus(kind, t):
     return np.sqrt(np.log(t + 1)) if kind in ("mean", "pooled", "club") else 1.0
 
 
-@per_arm_policies
+@per_arm_ridge_policies
 def test_scores_after_a_short_log(kind):
     mean, width, score = logged(kind).predict(X)
     assert mean == pytest.approx([0.5, 0, 0])
@@ -70,13 +73,13 @@ def test_one_context_serves_as_a_row_for_each_arm(kind):
     assert policy.select_many(contexts).arms.tolist() == policy.select_many(rows).arms.tolist()
 
 
-@per_arm_policies
+@per_arm_ridge_policies
 def test_rows_stay_with_their_arms_in_whatever_order_they_were_learned(kind):
     policy = make(kind, dim=1).learn([[1], [1]], [4, 2], arms=[2, 0])
     assert policy.predict(np.ones((3, 1))).mean == pytest.approx([1, 0, 2])
 
 
-@every_policy
+@ridge_policies
 def test_a_new_policy_chooses_at_once(kind):
     policy = make(kind, dim=2)
     assert policy.predict([X] * 3, "ann").score == pytest.approx([bonus(kind, 1)] * 3)
@@ -108,7 +111,7 @@ def test_ties_break_evenly_across_a_large_catalog(kind):
 @pytest.mark.parametrize("dim", [1, 7, 8, 25, 33])
 def test_identical_candidates_score_identically_wherever_they_stand(kind, dim):
     policy, features = make(kind, dim=dim), offer(count=70, dim=dim)
-    log = traffic(20, dim=dim)
+    log = traffic(20, dim=dim, kind=kind)
     for arm in range(70 if kind in BY_ARM else 1):
         policy.learn(**log | {"arms": [arm] * 20})
     places = np.random.default_rng(0).permutation(70)[:25]
@@ -121,7 +124,9 @@ def test_identical_candidates_score_identically_wherever_they_stand(kind, dim):
 @every_policy
 def test_zero_features_score_zero(kind):
     policy, zeros = trained(kind), np.zeros((12, 3))
-    assert not np.any(policy.predict(zeros, "ann"))
+    mean, width, score = policy.predict(zeros, "ann")
+    neutral = 0.5 if kind in CLICK_POLICIES else 0  # A logit of 0 is an even chance.
+    assert not np.any([mean - neutral, width, score - neutral])
     assert policy.select(zeros, "ann").propensity == pytest.approx(1 / 12)
 
 

@@ -13,13 +13,14 @@ from tests import naive
 from tests.policies.kinds import (
     DIM,
     EXPLORERS,
-    POLICIES,
+    KINDS,
     USERS,
     assert_frequencies,
     every_explorer,
     every_policy,
     make,
     offer,
+    payable,
     play,
     predictions,
     state_of,
@@ -38,7 +39,7 @@ def public_subclasses(base):
 
 
 def test_every_public_policy_is_under_contract():
-    assert public_subclasses(dynucb.Policy) == {policy for policy, _ in POLICIES.values()}
+    assert public_subclasses(dynucb.Policy) == {policy for policy, _ in KINDS.values()}
 
 
 def test_every_public_explorer_is_under_contract():
@@ -162,7 +163,10 @@ class TestContract:
         assert batch.arms.tolist() == [decision.arm for decision in singles]
         assert list(map(repr, batch)) == list(map(repr, singles))
 
-        rewards, weights = np.linspace(-1, 2, len(users)), np.arange(len(users)) % 3
+        rewards, weights = (
+            payable(policy, np.linspace(-1, 2, len(users))),
+            np.arange(len(users)) % 3,
+        )
         policy.update(batch, rewards, weight=weights)
         for decision, reward, weight in zip(singles, rewards, weights, strict=True):
             other.update(decision, reward, weight=weight)
@@ -172,9 +176,9 @@ class TestContract:
     def test_update_teaches_what_learn_does(self, policy):
         other = copy.deepcopy(policy)
         slate = policy.rank(offer(), 3, "late", NAMES)
-        policy.update(slate, [1, 0, -2], weight=[2, 0, 0.5])
-        shown = offer()[slate.indices]
-        other.learn(shown, [1, 0, -2], users=["late"] * 3, arms=slate.arms, weights=[2, 0, 0.5])
+        shown, rewards = offer()[slate.indices], payable(policy, [1, 0, -2])
+        policy.update(slate, rewards, weight=[2, 0, 0.5])
+        other.learn(shown, rewards, users=["late"] * 3, arms=slate.arms, weights=[2, 0, 0.5])
         assert policy.n_updates == other.n_updates == 32
         assert policy.arms == other.arms
         for user in "late", "ann":

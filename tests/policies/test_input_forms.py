@@ -15,9 +15,12 @@ from tests.policies.kinds import (
     every_policy,
     make,
     offer,
+    payable,
     per_arm_policies,
+    per_arm_ridge_policies,
     per_user_policies,
     predictions,
+    ridge_policies,
     traffic,
     trained,
 )
@@ -99,7 +102,7 @@ def test_every_form_of_array_gives_the_same_results(kind, explore):
         assert use_every_method(make(kind, explore), form) == expected, name
 
 
-@every_policy
+@ridge_policies
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_ones_of_any_type_do_not_overflow(kind, form):
     policy, ones = make(kind, dim=1), np.ones((200, 1))
@@ -116,7 +119,7 @@ def test_a_broadcast_row_is_so_many_rows(kind):
 
 @every_policy
 def test_input_is_left_alone_and_output_is_the_callers(kind):
-    policy, log, features = make(kind), traffic(20), offer()
+    policy, log, features = make(kind), traffic(20, kind=kind), offer()
     policy.learn(**log)
     first = policy.predict(features, "ann")
     kept = np.array(first)
@@ -124,7 +127,7 @@ def test_input_is_left_alone_and_output_is_the_callers(kind):
     policy.predict(offer(1), "bo")
     np.testing.assert_array_equal(first, kept)
     np.testing.assert_array_equal(features, offer())
-    np.testing.assert_equal(log, traffic(20))
+    np.testing.assert_equal(log, traffic(20, kind=kind))
 
 
 class Colour(enum.StrEnum):
@@ -159,8 +162,12 @@ def test_ids_come_back_plain_and_equal(kind, given, plain, tmp_path):
     assert type(decision.user) is type(decision.arm) is type(plain)
     assert policy.select_many([offer(count=1)], [given], [given]).arms.tolist() == [plain]
     policy.update(decision, 1.0)
-    policy.learn(offer(count=1), [2.0], users=np.array([given]), arms=np.array([given]))
-    expected.learn(offer(count=1)[[0, 0]], [1.0, 2.0], users=[plain] * 2, arms=[plain] * 2)
+    policy.learn(
+        offer(count=1), payable(kind, [2.0]), users=np.array([given]), arms=np.array([given])
+    )
+    expected.learn(
+        offer(count=1)[[0, 0]], payable(kind, [1.0, 2.0]), users=[plain] * 2, arms=[plain] * 2
+    )
 
     policy.save(tmp_path / "policy.npz")
     for served in policy, dynucb.load(tmp_path / "policy.npz"):
@@ -176,7 +183,7 @@ def test_ids_come_back_plain_and_equal(kind, given, plain, tmp_path):
     [tuple, iter, np.array, *(lambda ids, t=t: np.array(ids, t) for t in ["u1", ">i8", "f8", "O"])],
 )
 def test_a_column_of_ids_may_be_any_sequence(kind, column):
-    log = traffic(30, users=[9, 3, 8, 2])
+    log = traffic(30, users=[9, 3, 8, 2], kind=kind)
     converted = log | {key: column(log[key]) for key in ("users", "arms")}
     policy, expected = make(kind).learn(**converted), make(kind).learn(**log)
     assert policy.arms == expected.arms
@@ -191,7 +198,7 @@ def test_mixed_arms_keep_their_types(kind, tmp_path):
     assert set(policy.select_many(np.ones((50, DIM))).arms.tolist()) == {1, "b"}
 
 
-@per_arm_policies
+@per_arm_ridge_policies
 def test_arms_that_differ_only_in_type_warn_and_are_learned(kind):
     policy = make(kind, dim=1, arms=[0, 1])
     with pytest.warns(UserWarning, match="arm '0' and arm 0"):

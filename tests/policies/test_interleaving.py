@@ -21,7 +21,19 @@ from hypothesis.stateful import (
 
 import dynucb
 from tests import naive
-from tests.policies.kinds import EXPLORERS, USERS, choices_of, every_policy, make, traffic, twin_of
+from tests.policies.kinds import (
+    EXPLORERS,
+    POLICIES,
+    RIDGE_POLICIES,
+    USERS,
+    choices_of,
+    every_policy,
+    make,
+    payable,
+    traffic,
+    twin_of,
+    with_ridge,
+)
 from tests.policies.lockstep import assert_same, follow, introduce, teach
 
 SETTINGS = settings(
@@ -44,6 +56,7 @@ factors = st.sampled_from([1.0, 0.9, 0.5, 1e-3])
 
 by_arm = precondition(lambda self: self.twin.per == "arm")
 by_user = precondition(lambda self: self.twin.per == "user")
+merges = precondition(lambda self: self.kind in POLICIES)
 
 
 def warns_if(condition, match):
@@ -71,7 +84,7 @@ class Interleaving(RuleBasedStateMachine):
         seed=seeds,
     )
     def start(self, explore, dim, ridge, seed):
-        self.policy = make(self.kind, explore, dim, ridge=ridge, seed=seed)
+        self.policy = make(self.kind, explore, dim, seed=seed, **with_ridge(self.kind, ridge))
         self.twin, self.exploration = twin_of(self.policy), naive.Exploration(explore)
         self.dim = dim
 
@@ -146,7 +159,7 @@ class Interleaving(RuleBasedStateMachine):
         pending, made_at = self.waiting.pop(seed % len(self.waiting))
         pending = pickle.loads(pickle.dumps(pending)) if travels else pending
         rewards, weights = outcomes(self.random(seed), len(choices_of(pending)))
-        self.settle(self.policy, pending, made_at, rewards, weights)
+        self.settle(self.policy, pending, made_at, payable(self.policy, rewards), weights)
 
     def log(self, seed, rows):
         random = self.random(seed)
@@ -163,7 +176,7 @@ class Interleaving(RuleBasedStateMachine):
         random = self.random(seed)
         items = random.normal(size=(4, self.dim))
         candidates = np.array([random.permutation(4)[:3] for _ in who])
-        rewards = random.normal(size=candidates.shape)
+        rewards = payable(self.policy, random.normal(size=candidates.shape))
         rounds = dynucb.Rounds(items, rewards, candidates=candidates, users=who)
         guide = copy.deepcopy(self.policy)
         result = dynucb.simulate(self.policy, rounds, k=k)
@@ -206,14 +219,17 @@ class Interleaving(RuleBasedStateMachine):
             self.policy.merge(other, base=base)
         self.twin.merge(other_twin, base_twin)
 
+    @merges
     @rule(seed=seeds, rows=st.integers(0, 25))
     def merge_a_stranger(self, seed, rows):
         own = {"users": EVERYBODY[seed % 5 :]} if self.kind == "club" else {}
-        other = make(self.kind, dim=self.dim, ridge=self.policy.ridge, seed=seed, **own)
+        own |= with_ridge(self.kind, self.policy.ridge)
+        other = make(self.kind, dim=self.dim, seed=seed, **own)
         other_twin = twin_of(other)
         teach(other, other_twin, **self.log(seed, rows))
         self.merge(other, other_twin)
 
+    @merges
     @rule()
     def take_checkpoint(self):
         self.checkpoint = copy.deepcopy((self.policy, self.twin))
@@ -258,4 +274,5 @@ class Interleaving(RuleBasedStateMachine):
 
 @every_policy
 def test_any_order_of_calls_agrees_with_the_twin(kind):
-    run_state_machine_as_test(lambda: Interleaving(kind), settings=SETTINGS)
+    chosen = SETTINGS if kind in RIDGE_POLICIES else settings(SETTINGS, max_examples=7)
+    run_state_machine_as_test(lambda: Interleaving(kind), settings=chosen)

@@ -10,15 +10,18 @@ import pytest
 
 from tests.policies.kinds import (
     EXPLORERS,
-    POLICIES,
+    KINDS,
+    RIDGE_POLICIES,
     USERS,
     every_policy,
     make,
     offer,
     per_arm_policies,
+    per_arm_ridge_policies,
     per_user_policies,
     play,
     predictions,
+    ridge_policies,
     state_of,
     traffic,
     trained,
@@ -37,13 +40,13 @@ def mean_and_width(policy, x=(1.0,)):
     return mean[0], width[0]
 
 
-@every_policy
+@ridge_policies
 @pytest.mark.parametrize(("reward", "mean"), [(-4, -2), (250, 125)])
 def test_rewards_may_have_any_sign_and_size(kind, reward, mean):
     assert mean_and_width(one_row(kind, reward=reward))[0] == pytest.approx(mean)
 
 
-@every_policy
+@ridge_policies
 def test_a_weight_counts_as_so_many_rows(kind):
     updated = make(kind, dim=1)
     updated.update(updated.select([[1]], "ann", [0]), 1, weight=3)
@@ -55,7 +58,7 @@ def test_a_weight_counts_as_so_many_rows(kind):
         one_row(kind, weight=-1)
 
 
-@every_policy
+@ridge_policies
 def test_decay_moves_toward_the_prior_and_never_past_it(kind):
     policy = one_row(kind, weight=3)
     policy.decay(0.5)
@@ -67,7 +70,7 @@ def test_decay_moves_toward_the_prior_and_never_past_it(kind):
     assert policy.n_updates == 1
 
 
-@every_policy
+@ridge_policies
 def test_an_idle_feature_stays_at_its_prior_under_decay(kind):
     policy, row = make(kind, dim=2), np.array([[1.0, 0.0]])
     for _ in range(10_000):
@@ -78,7 +81,7 @@ def test_an_idle_feature_stays_at_its_prior_under_decay(kind):
 
 @every_policy
 def test_rows_at_once_in_chunks_and_one_by_one_give_one_model(kind):
-    log = traffic(10_000, users=[*USERS, "late"])
+    log = traffic(10_000, users=[*USERS, "late"], kind=kind)
     at_once, chunked, singly = make(kind).learn(**log), make(kind), make(kind)
     for start in range(0, 10_000, 1429):
         chunked.learn(**{name: column[start : start + 1429] for name, column in log.items()})
@@ -89,7 +92,7 @@ def test_rows_at_once_in_chunks_and_one_by_one_give_one_model(kind):
         np.testing.assert_allclose(predictions(policy), predictions(at_once), rtol=1e-9)
 
 
-@every_policy
+@pytest.mark.parametrize("kind", [*RIDGE_POLICIES, "hierarchical"])
 def test_late_rewards_in_any_order_teach_what_was_shown(kind):
     def rewarded(order, overwrite):
         policy, buffer, decisions = make(kind), np.empty((5, 3)), []
@@ -140,7 +143,7 @@ def test_a_decision_of_another_shape_is_refused(kind, dim):
     assert state_of(policy) == before
 
 
-@per_arm_policies
+@per_arm_ridge_policies
 def test_new_and_returning_arms_start_from_the_prior(kind):
     policy = make(kind, dim=2, arms=["p", "q", "s"], ridge=100)
     policy.learn([[1, 0], [1, 0]], [1, 0], arms=["p", "q"])
@@ -167,7 +170,7 @@ def test_a_late_reward_for_a_removed_arm_is_dropped_with_a_warning(kind):
     assert (policy.arms, policy.n_updates) == (["q"], 1)
 
 
-@per_arm_policies
+@per_arm_ridge_policies
 def test_a_removed_arm_that_is_offered_again_can_learn(kind):
     policy = make(kind, dim=1).learn([[1]], [8], arms=["p"])
     policy.remove_arm("p")
@@ -223,7 +226,7 @@ for path in map(Path, sys.argv[1:]):
 
 def test_a_new_process_goes_on_with_identical_decisions(tmp_path, request):
     paths, expected = [], []
-    for kind in POLICIES:
+    for kind in KINDS:
         policy = make(kind, EXPLORERS["exponentiated"])
         play(policy, 200)
         paths += [tmp_path / f"{kind}.npz", tmp_path / f"{kind}.pickle"]

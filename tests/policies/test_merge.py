@@ -7,13 +7,13 @@ import pytest
 
 import dynucb
 from tests.policies.kinds import (
-    BY_ARM,
+    BY_USER,
+    KINDS,
     POLICIES,
     USERS,
-    every_policy,
+    linear_policies,
     make,
-    per_arm_policies,
-    per_user_policies,
+    per_arm_ridge_policies,
     play,
     predictions,
     state_of,
@@ -24,6 +24,9 @@ from tests.policies.kinds import (
 from tests.policies.lockstep import assert_same, teach
 
 EVERYBODY = [*USERS, "east", "west"]
+per_user_policies = pytest.mark.parametrize("kind", [kind for kind in BY_USER if kind in POLICIES])
+# AutoUCB refits in every merge, which moves its settings.
+exact_policies = pytest.mark.parametrize("kind", [kind for kind in POLICIES if kind != "auto"])
 # Users hold their first few rows as they came, and then only their sums.
 few_and_many_rows = pytest.mark.parametrize("rows", [(6, 6, 6), (6, 60, 6), (6, 6, 60), (60, 6, 6)])
 
@@ -50,7 +53,7 @@ def merge(mine, theirs, base=(None, None)):
     assert_same(*mine, EVERYBODY)
 
 
-@pytest.mark.parametrize("kind", ["shared", "per-user", "per-arm"])
+@pytest.mark.parametrize("kind", ["shared", "per-user", "per-arm", "hierarchical"])
 def test_merged_halves_equal_the_whole(kind):
     merged = make(kind).learn(**traffic(40, 1)).merge(make(kind).learn(**traffic(15, 2)))
     whole = make(kind).learn(**traffic(40, 1)).learn(**traffic(15, 2))
@@ -58,14 +61,14 @@ def test_merged_halves_equal_the_whole(kind):
     np.testing.assert_allclose(predictions(merged), predictions(whole), rtol=1e-10)
 
 
-@every_policy
+@linear_policies
 @few_and_many_rows
 def test_without_a_base_all_rows_count(kind, rows):
     _, east, west = replicas(kind, rows)
     merge(east, west)
 
 
-@every_policy
+@linear_policies
 @few_and_many_rows
 def test_a_base_counts_once(kind, rows):
     base, east, west = replicas(kind, rows)
@@ -73,7 +76,7 @@ def test_a_base_counts_once(kind, rows):
     assert east[0].n_updates == sum(rows) + 20
 
 
-@every_policy
+@linear_policies
 @few_and_many_rows
 @pytest.mark.parametrize("factors", [(0.5, 1), (1, 0.5), (0.1, 0.1), (1, 1e-200)])
 def test_a_base_counts_once_after_decay(kind, rows, factors):
@@ -105,7 +108,7 @@ def test_a_replica_that_learned_nothing_of_a_forgotten_user_does_not_bring_her_b
     assert b"private person" not in state_of(east.merge(west, base=base))
 
 
-@per_arm_policies
+@per_arm_ridge_policies
 def test_a_removed_arm_stays_removed_and_a_new_one_arrives(kind):
     policy, other = trained(kind), trained(kind)
     policy.remove_arm(2)
@@ -115,14 +118,14 @@ def test_a_removed_arm_stays_removed_and_a_new_one_arrives(kind):
     assert policy.arms == [0, 1, 3, 4, "idle"]
 
 
-@every_policy
+@exact_policies
 def test_merging_with_nothing_new_keeps_the_decisions(kind):
     policy, expected = trained(kind), trained(kind)
     policy.merge(make(kind)).merge(expected, base=copy.deepcopy(expected))
     assert play(policy) == play(expected)
 
 
-@every_policy
+@exact_policies
 def test_merging_into_a_new_policy_copies_the_models(kind):
     other = trained(kind, rows=100)
     # Not for strangers: between equally large clusters, CLUB goes by their numbers.
@@ -130,17 +133,20 @@ def test_merging_into_a_new_policy_copies_the_models(kind):
     np.testing.assert_allclose(predictions(merged, USERS), predictions(other, USERS), atol=1e-12)
 
 
-@every_policy
+@linear_policies
 def test_unlike_policies_are_refused(kind):
     policy = trained(kind)
     before = state_of(policy)
-    for settings, message in ({"dim": 4}, "n_features=4"), ({"ridge": 2}, "ridge=2"):
+    differences = [({"dim": 4}, "n_features=4")] + [({"ridge": 2}, "ridge=2")] * (kind != "auto")
+    for settings, message in differences:
         with pytest.raises(ValueError, match=f"other has {message}"):
             policy.merge(trained(kind, **settings))
         with pytest.raises(ValueError, match=f"base has {message}"):
             policy.merge(trained(kind), base=make(kind, **settings))
-    alike = next((group for group in (BY_ARM, ["mean", "pooled"]) if kind in group), [kind])
-    for unlike in POLICIES.keys() - alike:
+    alike = next(
+        (group for group in (["per-arm", "gradient"], ["mean", "pooled"]) if kind in group), [kind]
+    )
+    for unlike in KINDS.keys() - alike:
         with pytest.raises(ValueError, match=r"other (has|must be)"):
             policy.merge(trained(unlike))
     assert state_of(policy) == before
@@ -151,7 +157,7 @@ def test_another_number_of_clusters_is_refused():
         dynucb.DynUCB(3, n_clusters=2).merge(dynucb.DynUCB(3, n_clusters=5))
 
 
-@every_policy
+@linear_policies
 def test_a_base_that_is_ahead_is_refused(kind):
     policy, other = trained(kind), trained(kind)
     before, decayed = state_of(policy), trained(kind)

@@ -1,13 +1,24 @@
 """Every pick, and every cluster, equals that of a twin that solves afresh."""
 
+import copy
+
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
 import dynucb
 from tests import naive
-from tests.policies.kinds import EXPLORERS, USERS, every_policy, make, twin_of
-from tests.policies.lockstep import assert_same, assert_same_clusters, introduce
+from tests.policies.kinds import (
+    BY_ARM,
+    EXPLORERS,
+    USERS,
+    every_policy,
+    make,
+    payable,
+    twin_of,
+    with_ridge,
+)
+from tests.policies.lockstep import assert_same, assert_same_clusters, introduce, teach
 
 AWKWARD = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 23, 24, 25, 31, 32, 33, 47, 48, 49, 63, 64, 65]
 COUNTS = [*AWKWARD, 127, 128, 129, 255, 257, 1000]
@@ -54,7 +65,7 @@ def race(policy, counts, draw=dense, clicks=False, users=USERS):
 
         x = features[decision.index]
         reward = x @ tastes[who % 3] + random.normal(0, 0.5)
-        reward = float(reward > 1) if clicks else reward
+        reward = float(reward > 1) if clicks else payable(policy, reward)
         policy.update(decision, reward)
         twin.learn(x, reward, users[who], decision.arm)
         if isinstance(twin, naive.DynUCB):
@@ -75,8 +86,10 @@ def test_every_dimension_up_to_130_picks_as_the_twin(dims):
 @every_policy
 @pytest.mark.parametrize("dim", [1, 2, 7, 8, 9, 15, 16, 17, 25, 31, 32, 33, 63, 64, 65, 130])
 def test_awkward_dimensions_pick_as_the_twin(kind, dim):
-    count = 3 if kind in ("per-arm", "gradient") else 11
-    race(make(kind, dim=dim, alpha=0.4, ridge=0.7), [count] * (50 if dim < 60 else 30))
+    count = 3 if kind in BY_ARM else 11
+    users = USERS[:2] if kind == "hierarchical" and dim > 30 else USERS  # Its twin solves for all.
+    policy = make(kind, dim=dim, alpha=0.4, **with_ridge(kind, 0.7))
+    race(policy, [count] * (50 if dim < 60 else 30), users=users)
 
 
 @every_policy
@@ -101,7 +114,7 @@ def test_clicks_pick_as_the_twin(kind, draw, dim):
 @pytest.mark.parametrize("draw", [nearly_tied, sometimes_tied])
 @pytest.mark.parametrize("dim", [1, 8, 25])
 def test_candidates_a_billionth_apart_are_told_apart(kind, draw, dim):
-    race(make(kind, dim=dim), [9, 16, 33] * (5 if kind in ("per-arm", "gradient") else 20), draw)
+    race(make(kind, dim=dim), [9, 16, 33] * (5 if kind in BY_ARM else 20), draw)
 
 
 @pytest.mark.parametrize("scale", [1e-25, 1e-12, 1e-4, 30.0])
@@ -140,14 +153,15 @@ def test_simulate_picks_as_the_twin(kind, explorer):
     candidates = np.array([random.permutation(200)[:12] for _ in who])
     rewards = np.einsum("tnd,td->tn", items[candidates], random.normal(0, 2, (3, 17))[who % 3])
     users, policy = [USERS[i] for i in who], make(kind, EXPLORERS[explorer], dim=17)
+    rewards, guide = payable(policy, rewards), copy.deepcopy(policy)
     twin, exploration = twin_of(policy), naive.Exploration(policy.explore)
     for user in USERS:
-        introduce(policy, twin, user)
+        introduce(guide, twin, user)
 
     rounds = dynucb.Rounds(items, rewards, candidates=candidates, users=users)
     result = dynucb.simulate(policy, rounds)
     for t, (user, arms, index) in enumerate(zip(users, candidates, result.indices, strict=True)):
         chances = exploration.probabilities(twin.predict(items[arms], user, arms).score, twin.t)
         assert result.propensities[t] == pytest.approx(chances[index])
-        twin.learn(items[arms[index]], rewards[t, index], user, arms[index])
+        teach(guide, twin, items[arms[[index]]], rewards[t, [index]], [user], arms[[index]])
     assert_same_clusters(policy, twin)

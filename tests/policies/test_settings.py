@@ -18,22 +18,23 @@ from tests.policies.kinds import (
     predictions,
     state_of,
     trained,
+    with_ridge,
 )
 
 
 @every_policy
 def test_get_params_lists_the_arguments_of_the_class(kind):
-    policy = make(kind, alpha=0.3, ridge=2, seed=5)
+    policy = make(kind, alpha=0.3, seed=5, **with_ridge(kind, 2))
     settings = policy.get_params()
     assert settings.keys() == inspect.signature(type(policy)).parameters.keys()
-    for name, value in {"n_features": 3, "alpha": 0.3, "ridge": 2, "seed": 5}.items():
+    for name, value in {"n_features": 3, "alpha": 0.3, "seed": 5, **with_ridge(kind, 2)}.items():
         assert settings[name] == getattr(policy, name) == value
 
 
 @every_policy
 @every_explorer
 def test_params_clone_and_repr_each_make_the_policy_as_it_started(kind, explore):
-    policy = make(kind, explore, alpha=0.3, ridge=2.0)
+    policy = make(kind, explore, alpha=0.3, **with_ridge(kind, 2.0))
     history = play(policy)
     made = (
         type(policy)(**policy.get_params()),
@@ -67,8 +68,8 @@ def test_setting_the_same_values_changes_nothing(kind, explore):
 def test_any_setting_changes_before_training(kind):
     policy = make(kind)
     policy.select(offer(), "ann")
-    policy.set_params(n_features=9, ridge=4, seed=3, alpha=0.5)
-    expected = make(kind, dim=9, ridge=4, seed=3, alpha=0.5)
+    policy.set_params(n_features=9, seed=3, alpha=0.5, **with_ridge(kind, 4))
+    expected = make(kind, dim=9, seed=3, alpha=0.5, **with_ridge(kind, 4))
     assert play(policy) == play(expected)
     np.testing.assert_array_equal(predictions(policy), predictions(expected))
 
@@ -76,7 +77,9 @@ def test_any_setting_changes_before_training(kind):
 @every_policy
 @pytest.mark.parametrize("setting", [{"n_features": 4}, {"ridge": 2}, {"seed": 1}], ids=str)
 def test_other_settings_are_fixed_by_training(kind, setting):
-    with pytest.raises(ValueError, match=f"{next(iter(setting))} cannot change"):
+    (name,) = setting
+    message = "no setting 'ridge'" if (kind, name) == ("auto", "ridge") else f"{name} cannot change"
+    with pytest.raises(ValueError, match=message):
         trained(kind).set_params(**setting)
 
 
@@ -112,8 +115,8 @@ def test_arms_need_a_per_arm_policy():
 
 
 @every_policy
-@pytest.mark.parametrize("setting", [{"seed": 0}, {"alpha": 0}, {"ridge": 1e-9}, {"seed": 2**200}])
-def test_unusual_settings_are_fine(kind, setting):
-    policy = make(kind, **setting)
-    assert play(policy) == play(make(kind, **setting))
-    assert np.isfinite(predictions(policy)).all()
+def test_unusual_settings_are_fine(kind):
+    for setting in {"seed": 0}, {"alpha": 0}, with_ridge(kind, 1e-9), {"seed": 2**200}:
+        policy = make(kind, **setting)
+        assert play(policy) == play(make(kind, **setting)), setting
+        assert np.isfinite(predictions(policy)).all(), setting

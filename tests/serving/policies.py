@@ -8,11 +8,13 @@ from functools import partial
 import numpy as np
 
 import dynucb
+from tests.policies.kinds import payable
 
 DIM = 3
 ARMS = ["p", "q", "s", 7]
 USERS = ["ann", "bo", "cy", "di", "ed", 5, 6, 7]
 NEWCOMERS = ["new", 99]
+CROWD = [f"one of {i}" for i in range(60)]  # enough for AutoUCB to find clusters
 PROBE = np.random.default_rng(0).normal(size=(len(ARMS), DIM))
 
 _CLUB = partial(dynucb.CLUB, users=USERS, alpha2=0.6)
@@ -26,9 +28,16 @@ KINDS = {
     "club-random": _CLUB,
     "club-complete": partial(_CLUB, graph="complete"),
     "club-pairs": partial(_CLUB, graph=[*itertools.pairwise(USERS), ("ann", "cy"), ("bo", 7)]),
+    "hierarchical": dynucb.HierarchicalUCB,
+    "auto": dynucb.AutoUCB,
+    "logistic": dynucb.LogisticUCB,
+    "logistic-per-user": partial(dynucb.LogisticUCB, per="user"),
+    "logistic-per-arm": partial(dynucb.LogisticUCB, per="arm", arms=ARMS),
 }
-BY_ARM = ["per-arm", "gradient"]
-BY_USER = [kind for kind in KINDS if kind not in ("shared", *BY_ARM)]
+BY_ARM = ["per-arm", "gradient", "logistic-per-arm"]
+BY_USER = [kind for kind in KINDS if kind not in ("shared", "logistic", *BY_ARM)]
+#: The others take rewards from 0 to 1 only, and do not merge.
+LINEAR = [kind for kind in KINDS if not kind.startswith("logistic")]
 
 EXPLORERS = {
     "none": None,
@@ -45,16 +54,23 @@ def make(kind, n_features=DIM, **settings):
     return KINDS[kind](n_features, **{"seed": 0} | settings)
 
 
-def log(rows, seed=0, users=USERS, n_features=DIM):
-    """The arguments of `learn`, for users of two opposite tastes."""
+def log(rows, seed=0, users=USERS, n_features=DIM, kind=None):
+    """The arguments of `learn`, for users of two opposite tastes. The rewards suit `kind`."""
     random = np.random.default_rng(seed)
     features, who = random.normal(size=(rows, n_features)), random.integers(len(users), size=rows)
+    rewards = features[:, 0] * (-1.0) ** who + 0.1 * random.normal(size=rows)
     return {
         "features": features,
-        "rewards": features[:, 0] * (-1.0) ** who + 0.1 * random.normal(size=rows),
+        "rewards": payable(kind, rewards),
         "users": [users[i] for i in who],
         "arms": [ARMS[i] for i in random.integers(len(ARMS), size=rows)],
     }
+
+
+def crowd_log(n_features=DIM):
+    """Rows that are few and noisy enough, user by user, for clusters to help AutoUCB."""
+    rows = log(240, users=CROWD, n_features=n_features)
+    return rows | {"rewards": rows["rewards"] + np.random.default_rng(1).normal(0, 0.7, 240)}
 
 
 def play(policy, rounds, seed, users=USERS + NEWCOMERS):
@@ -72,7 +88,9 @@ def play(policy, rounds, seed, users=USERS + NEWCOMERS):
 def seasoned(kind, n_features=DIM, **settings):
     """A policy with a past: owners with many rows and with few, a decay, and a freed slot."""
     policy = make(kind, n_features, **settings)
-    policy.learn(**log(30, users=USERS[:3], n_features=n_features))
+    policy.learn(**log(30, users=USERS[:3], n_features=n_features, kind=kind))
+    if kind == "auto":
+        policy.learn(**crowd_log(n_features))
     policy.learn(np.ones((1, n_features)), [1.0], users=["gone"], arms=["gone"])
     policy.decay(0.9)
     play(policy, 12, seed=1, users=USERS)
@@ -80,6 +98,8 @@ def seasoned(kind, n_features=DIM, **settings):
         policy.forget("gone")
     if kind in BY_ARM:
         policy.remove_arm("gone")
+    if kind == "auto":
+        play(policy, 12, seed=3, users=USERS)  # into the middle of a sweep
     return policy
 
 

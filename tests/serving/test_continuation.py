@@ -10,15 +10,18 @@ import pytest
 from sklearn.base import clone
 
 import dynucb
+from tests.policies.kinds import payable, with_ridge
 from tests.serving.policies import (
     ARMS,
     BY_ARM,
     BY_USER,
     EXPLORERS,
     KINDS,
+    LINEAR,
     PROBE,
     beliefs,
     clusters,
+    crowd_log,
     log,
     make,
     play,
@@ -51,6 +54,27 @@ def test_any_width_goes_on_bit_for_bit(kind, n_features, tmp_path):
     assert state(twin) == state(policy)
 
 
+def test_the_seasoned_autoucb_has_clusters_in_use_and_is_in_the_middle_of_a_sweep():
+    """So that every test of it covers those."""
+    policy = seasoned("auto")
+    header, arrays, _ = policy.__getstate__()
+    assert policy.n_clusters > 1
+    assert 0 < header["cursor"] < header["end"]
+    assert arrays["scatters"][1:].any()
+
+
+def test_autoucb_goes_on_bit_for_bit_from_every_row_of_its_life():
+    steady, restless, counts = make("auto"), make("auto"), set()
+    for x, reward, user, _ in zip(*crowd_log().values(), strict=True):
+        for policy in steady, restless:
+            policy.learn([x], [reward], users=[user])
+        np.testing.assert_array_equal(beliefs(restless, [user]), beliefs(steady, [user]))
+        restless = through_pickle(restless)
+        counts.add(restless.n_clusters)
+    assert state(restless) == state(steady)
+    assert {1, 2} <= counts
+
+
 def test_an_untrained_policy_without_a_seed_goes_on_too(kind, tmp_path):
     policy = make(kind, seed=None)
     twin = restarted(policy, tmp_path)
@@ -58,8 +82,10 @@ def test_an_untrained_policy_without_a_seed_goes_on_too(kind, tmp_path):
 
 
 def test_restarts_between_all_kinds_of_upkeep_change_nothing(kind):
-    other = make(kind).learn(**log(20, seed=4, users=["ann", "far", "away"]))
+    other = make(kind).learn(**log(20, seed=4, users=["ann", "far", "away"], kind=kind))
     steps = [lambda p: p.decay(0.5), lambda p: p.merge(other), lambda p: p.set_params(alpha=0.2)]
+    if kind not in LINEAR:
+        del steps[1]
     if kind in BY_USER:
         steps += [lambda p, user=user: p.forget(user) for user in ("ann", 99, "far", 5)]
     if kind in BY_ARM:
@@ -80,10 +106,10 @@ def test_restarts_between_all_kinds_of_upkeep_change_nothing(kind):
 @pytest.mark.parametrize("ridge", [1e-30, 1.0])
 @pytest.mark.parametrize("scales", [[1e29] * 3, [1e29, 1, 1e-150], [1e-150] * 3], ids=str)
 def test_the_most_extreme_values_that_can_be_learned_can_be_loaded(kind, ridge, scales, tmp_path):
-    policy, rows = make(kind, ridge=ridge), log(60)
+    policy, rows = make(kind, **with_ridge(kind, ridge)), log(60)
     rows["features"][:, 1] = rows["features"][:, 0]
     rows["features"] *= scales
-    rows["rewards"] *= 1e29
+    rows["rewards"] = payable(kind, 1e29 * rows["rewards"])
     policy.learn(**rows, weights=np.full(60, 1e30))
     assert state(restarted(policy, tmp_path)) == state(policy)
     policy.decay(0.5)
@@ -105,10 +131,8 @@ def test_a_copy_shares_nothing_with_its_original(kind, duplicate):
 
 
 def test_a_clone_has_the_settings_and_none_of_the_evidence(kind, explore):
-    policy = seasoned(kind, explore=explore, alpha=0.4, ridge=2.0)
-    assert state(clone(through_pickle(policy))) == state(
-        make(kind, explore=explore, alpha=0.4, ridge=2.0)
-    )
+    settings = {"explore": explore, "alpha": 0.4} | with_ridge(kind, 2.0)
+    assert state(clone(through_pickle(seasoned(kind, **settings)))) == state(make(kind, **settings))
 
 
 def test_a_seed_gives_a_replica_its_own_draws_and_nothing_else(kind, tmp_path):
@@ -126,7 +150,7 @@ def test_a_seed_gives_a_replica_its_own_draws_and_nothing_else(kind, tmp_path):
 
 @pytest.mark.parametrize("kind", BY_USER)
 def test_odd_users_keep_their_models(kind, tmp_path):
-    policy = make(kind).learn(**log(80, users=ODD_IDS))
+    policy = make(kind).learn(**log(80, users=ODD_IDS, kind=kind))
     twin = restarted(policy, tmp_path)
     np.testing.assert_array_equal(beliefs(twin, ODD_IDS), beliefs(policy, ODD_IDS))
     assert play(twin, 40, 2, ODD_IDS) == play(policy, 40, 2, ODD_IDS)

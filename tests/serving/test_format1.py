@@ -11,7 +11,8 @@ from tests.serving.files import unpack
 from tests.serving.format1.write import FOLDER, observe, reward_and_observe
 
 BY_USER = ["per-user", "dynucb-mean", "dynucb-pooled", "club-random", "club-complete", "club-pairs"]
-NAMES = ["shared", "per-arm", "gradient", *BY_USER]
+BY_USER += ["hierarchical", "auto", "logistic-per-user"]
+NAMES = ["shared", "per-arm", "gradient", "logistic", "logistic-per-arm", *BY_USER]
 
 
 def read(name):
@@ -52,6 +53,12 @@ def test_the_files_have_users_both_compact_and_full(name):
     _, arrays = unpack(FOLDER / f"{name}.npz")
     assert len(arrays["owner_rows"]) > 0
     assert len(arrays["owner_sums"]) > 0
+
+
+def test_the_file_of_autoucb_has_clusters_in_use_and_a_sweep_in_progress():
+    header, arrays = unpack(FOLDER / "auto.npz")
+    assert header["fit"]["trust"] > 0
+    assert arrays["scatters"][1:].any()
 
 
 @pytest.mark.parametrize("form", ["json", "pickle"])

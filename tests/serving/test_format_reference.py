@@ -18,7 +18,7 @@ def undocumented(names):
 def test_every_field_and_array_is_in_the_reference(kind, tmp_path):
     seasoned(kind).save(tmp_path / "policy.npz")
     header, arrays = unpack(tmp_path / "policy.npz")
-    assert not undocumented([*header, *arrays])
+    assert not undocumented([*header, *header.get("fit", ()), *arrays])
 
 
 def test_every_field_of_a_decision_is_in_the_reference():

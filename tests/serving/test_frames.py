@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import dynucb
+from tests.policies.kinds import payable
 from tests.serving.policies import (
     ARMS,
     BY_ARM,
@@ -37,12 +38,15 @@ def backwards(table):
 
 
 def trained(kind, library):
-    rows = log(40)
+    rows = log(40, kind=kind)
     return make(kind).learn(**rows | {"features": frame(library, rows["features"])})
 
 
 def test_frames_and_series_teach_what_arrays_do(kind, library):
-    rows = log(60, users=PEOPLE) | {"arms": ["p", "q", "s"] * 20, "weights": np.arange(60) % 3}
+    rows = log(60, users=PEOPLE, kind=kind) | {
+        "arms": ["p", "q", "s"] * 20,
+        "weights": np.arange(60) % 3,
+    }
     columns = {name: library.Series(rows[name]) for name in rows.keys() - {"features"}}
     policy = make(kind).learn(frame(library, rows["features"]), **columns)
     assert policy.feature_names == tuple(NAMES)
@@ -71,8 +75,8 @@ ID_COLUMNS = {
 @pytest.mark.parametrize(("plain", "column"), ID_COLUMNS.values(), ids=ID_COLUMNS)
 def test_ids_are_the_values_of_a_series_of_any_type(kind, plain, column):
     policy, twin = make(kind), make(kind)
-    policy.learn(PROBE, [1, 0, 1, 2], users=column, arms=column)
-    twin.learn(PROBE, [1, 0, 1, 2], users=plain, arms=plain)
+    policy.learn(PROBE, payable(kind, [1, 0, 1, 2]), users=column, arms=column)
+    twin.learn(PROBE, payable(kind, [1, 0, 1, 2]), users=plain, arms=plain)
     batches = [p.select_many([PROBE] * 4, ids, ids) for p, ids in [(policy, column), (twin, plain)]]
     assert [(d.user, d.arm) for d in batches[0]] == [(d.user, d.arm) for d in batches[1]]
     assert state(policy) == state(twin)
@@ -136,8 +140,8 @@ def choose_and_learn(policy, table):
     decision, slate = policy.select(table, "ann", ARMS), policy.rank(table, 3, "bo", ARMS)
     batch = policy.select_many(catalog=table, users=[5, "new"], arms=ARMS)
     policy.update(decision, 1.0)
-    policy.update(slate, [1, 0, 2])
-    policy.update(batch, [1, -1])
+    policy.update(slate, payable(policy, [1, 0, 2]))
+    policy.update(batch, payable(policy, [1, -1]))
     policy.learn(table, [1, 0, 0, 1], users=PEOPLE, arms=ARMS)
     looks = policy.predict(table, "ann", ARMS), [policy.probabilities(table, "cy", ARMS)]
     return decision.arm, slate.arms, batch.arms.tolist(), np.vstack(looks).tolist(), state(policy)

@@ -6,7 +6,7 @@ Kernels have no bounds checks, so the files are loaded in another process, which
 import contextlib
 import copy
 import io
-import itertools
+import re
 import sys
 import tracemalloc
 import warnings
@@ -22,10 +22,16 @@ from tests.serving.policies import ARMS, KINDS, PROBE, log, seasoned, state
 from tests.serving.processes import call
 
 ROWS = log(24, users=["ann", "bo", "di", 7, "new"])
+CLICKS = ROWS | {"rewards": ROWS["rewards"] > 0}
 DROPPED = object()
 WRONG_VALUES = [DROPPED, None, -1, 0, 4000, 10**30, 1e300, np.nan, "text", [], [[1]], {"a": 1}]
 #: These have the fields and the loading code of another kind, so a sample of faults will do.
 KIN = ["per-arm", "dynucb-pooled", "club-random", "club-complete"]
+KIN += ["hierarchical", "auto", "logistic", "logistic-per-user", "logistic-per-arm"]
+#: But no other kind has these fields.
+UNIQUE = re.compile(
+    r"(shared_|centres|sizes|messages|scatters)|\('(energy|peak|noise|pooling|cursor|end|swept|fit)"
+)
 MOST_BYTES = 20_000_000  # A sound load of these files allocates a small part of that.
 
 
@@ -93,11 +99,12 @@ def use(policy):
     """Reach every kind of kernel. Errors that have words are fine."""
     for step in (
         lambda: policy.update(policy.select(PROBE, "cy", ARMS), 1.0),
-        lambda: policy.learn(**ROWS),
+        lambda: policy.learn(**CLICKS if isinstance(policy, dynucb.LogisticUCB) else ROWS),
         lambda: policy.forget("ann"),
         lambda: policy.remove_arm("p"),
         lambda: policy.decay(0.5),
         lambda: hasattr(policy, "recluster") and policy.recluster(max_sweeps=2),
+        lambda: hasattr(policy, "membership") and policy.membership("bo"),
         lambda: policy.rank(PROBE, 2, "bo", ARMS),
         lambda: state(policy),
     ):
@@ -113,8 +120,9 @@ def try_wrong_files(folder):
         seasoned(kind).save(path)
         use(dynucb.load(path))  # Any compiling happens here.
         refused, faults = 0, []
-        files = wrong_files(*unpack(path))
-        for name, header, arrays in itertools.islice(files, 0, None, 5 if kind in KIN else 1):
+        for i, (name, header, arrays) in enumerate(wrong_files(*unpack(path))):
+            if kind in KIN and i % 5 and not UNIQUE.match(name):
+                continue
             print(kind, name, file=sys.stderr, flush=True)  # The last line names a crash.
             pack(path, header, arrays)
             if name.endswith(("4000", "terabytes", "empty", str(2**31))):  # Tracing is slow.
@@ -166,6 +174,9 @@ def test_a_file_rewritten_by_another_program_loads(kind, tmp_path):
         ("dynucb-mean", "owner_home", 3, "owner_home.*out of range"),
         ("club-pairs", "edges", 99, "edges.*out of range"),
         ("club-pairs", "edges", 0, "do not match the graph"),
+        ("hierarchical", "shared_diagonal", -1.0, "variance is negative"),
+        ("auto", "centres", np.inf, "centres.*out of range"),
+        ("auto", "sizes", 0.0, "a cluster is empty"),
     ],
 )
 def test_the_error_names_the_fault(kind, name, value, fault, tmp_path):

@@ -12,6 +12,7 @@ from tests.serving.policies import (
     BY_ARM,
     BY_USER,
     DIM,
+    LINEAR,
     PROBE,
     beliefs,
     make,
@@ -63,9 +64,13 @@ def test_a_batch_can_be_rewarded_one_decision_at_a_time(kind, explore):
     assert state(twin) == state(policy)
 
 
+@pytest.mark.parametrize("kind", [kind for kind in LINEAR if kind != "auto"])
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3)))[1:])
 def test_the_order_of_rewards_does_not_matter(kind, order):
-    """Clusters depend on the order by design, so this holds them still."""
+    """Clusters depend on the order by design, so this holds them still.
+
+    So do AutoUCB's sweeps and LogisticUCB's steps, which cannot be held.
+    """
     still = {"dynucb": {"n_clusters": 1, "initial_clusters": None}, "club": {"alpha2": 1e6}}
     policy = make(kind, **still.get(kind.split("-")[0], {}))
     twin, offer, decisions = copy.deepcopy(policy), np.empty_like(PROBE), []

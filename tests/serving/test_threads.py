@@ -19,6 +19,7 @@ from tests.serving.policies import (
     BY_ARM,
     BY_USER,
     DIM,
+    LINEAR,
     PROBE,
     USERS,
     beliefs,
@@ -76,7 +77,13 @@ def test_four_threads_of_500_updates_all_count(kind):
 
     together(*[reward] * 4, meanwhile=[lambda: policy.select([[1.0], [-2.0]], "bo", ["p", "q"])])
     assert policy.n_updates == 2000
-    assert policy.predict([[1.0]], "ann", ["p"]).mean == pytest.approx([2000 / 2001], rel=1e-12)
+    mean = [2000 / 2001]
+    if kind in ("hierarchical", "auto") or kind not in LINEAR:
+        alone = make(kind, 1).learn(
+            [[1]] * 2000, [1] * 2000, users=["ann"] * 2000, arms=["p"] * 2000
+        )
+        mean = alone.predict([[1.0]], "ann", ["p"]).mean
+    assert policy.predict([[1.0]], "ann", ["p"]).mean == pytest.approx(mean, rel=1e-12)
 
 
 def test_a_decision_rewarded_from_two_threads_counts_once(kind):
@@ -127,22 +134,25 @@ def test_each_thread_gets_the_answer_to_its_own_question(kind):
 
 
 def test_every_method_runs_during_traffic(kind, tmp_path):
-    policy, other, times = seasoned(kind), make(kind).learn(**log(5)), 8
+    policy, other, times = seasoned(kind), make(kind).learn(**log(5, kind=kind)), 8
     rounds = dynucb.Rounds(np.stack([PROBE] * 5), np.ones((5, 4)), users=USERS[:5])
     before, explorers = policy.n_updates, itertools.cycle([dynucb.Thompson(), policy.explore])
     rows_of = {
         lambda: play(policy, 10, seed=0): 10,
         lambda: policy.update(policy.rank(PROBE, 2, "bo", ARMS), [1, 0]): 2,
         lambda: policy.update(policy.select_many([PROBE] * 3, [5, 6, 7], ARMS), [1, 0, 1]): 3,
-        lambda: policy.learn(**log(20, users=[*USERS, "passing"])): 20,
-        lambda: policy.merge(other): 5,
+        lambda: policy.learn(**log(20, users=[*USERS, "passing"], kind=kind)): 20,
         lambda: policy.decay(0.99): 0,
         lambda: policy.set_params(alpha=0.5, explore=next(explorers)): 0,
         lambda: (policy.save(tmp_path / "a.npz"), dynucb.load(tmp_path / "a.npz")): 0,
-        lambda: (copy.deepcopy(policy), make(kind).merge(policy)): 0,
+        lambda: copy.deepcopy(policy): 0,
         lambda: (beliefs(policy), policy.probabilities(PROBE, 5, ARMS)): 0,
         lambda: (repr(policy), policy.get_params(), policy.arms, policy.epsilon_probabilities): 0,
     }
+    if kind in LINEAR:
+        rows_of |= {lambda: policy.merge(other): 5, lambda: make(kind).merge(policy): 0}
+    if kind == "auto":
+        rows_of[lambda: (policy.membership("ann"), policy.n_clusters, policy.ridge)] = 0
     if kind in BY_ARM:
         rows_of[lambda: (policy.add_arm("passing"), policy.remove_arm("passing"))] = 0
     else:
@@ -173,7 +183,8 @@ def test_a_save_during_traffic_holds_whole_calls_only(kind, tmp_path):
             counts.append(dynucb.load(path).n_updates)
             header, arrays = unpack(path)
             evidence = arrays["owner_sums"][:, 0].sum() + arrays["owner_rows"][:, 0].sum()
-            assert evidence == arrays["owner_n_rows"].sum() == header["n_updates"]
+            assert arrays["owner_n_rows"].sum() == header["n_updates"]
+            assert evidence == header["n_updates"] or kind not in LINEAR  # Curvature weighs those.
 
     def learn():
         policy.learn(**ones, users=[next(users) for _ in range(7)])
@@ -186,7 +197,7 @@ def test_a_save_during_traffic_holds_whole_calls_only(kind, tmp_path):
 
 def test_storage_grows_under_a_batch_without_losing_a_row(kind, tmp_path):
     policy, crowds = make(kind), [range(1000 * i, 1000 * i + 400) for i in (1, 2)]
-    logs = [log(2500, seed, crowd) for seed, crowd in enumerate(crowds)]
+    logs = [log(2500, seed, crowd, kind=kind) for seed, crowd in enumerate(crowds)]
     for rows in logs:
         rows["arms"] = rows["users"]
 
@@ -202,10 +213,12 @@ def test_storage_grows_under_a_batch_without_losing_a_row(kind, tmp_path):
     policy.save(tmp_path / "policy.npz")
     _, arrays = unpack(tmp_path / "policy.npz")
     assert policy.n_updates == arrays["owner_n_rows"].sum() == 5400
-    squares = arrays["owner_sums"][:, -1].sum() + (arrays["owner_rows"][:, -1] ** 2).sum()
-    assert squares == pytest.approx(400 + sum((rows["rewards"] ** 2).sum() for rows in logs))
+    if kind in LINEAR:  # The others keep stand-ins for the rewards.
+        squares = arrays["owner_sums"][:, -1].sum() + (arrays["owner_rows"][:, -1] ** 2).sum()
+        assert squares == pytest.approx(400 + sum((rows["rewards"] ** 2).sum() for rows in logs))
 
 
+@pytest.mark.parametrize("kind", LINEAR)
 def test_two_policies_can_merge_each_other_at_once(kind):
     east, west = seasoned(kind), seasoned(kind)
     together(
@@ -220,9 +233,10 @@ def test_ids_are_unique_across_threads():
     assert len(set(itertools.chain(*ids))) == 2000
 
 
+@pytest.mark.parametrize("kind", [kind for kind in LINEAR if kind not in ("hierarchical", "auto")])
 def test_python_runs_while_a_kernel_learns(kind):
     """One kernel call learns all rows, so only a thread that runs during it sees a part of them."""
-    policy, rows = make(kind).learn(**log(1)), log(50_000)
+    policy, rows = make(kind).learn(**log(1, kind=kind)), log(50_000, kind=kind)
     struct, size = policy._state.struct, 50_000  # The property would wait for the lock.
     with ThreadPoolExecutor(1) as pool:
         for _ in range(200):
@@ -240,7 +254,7 @@ FIRST_USE = """
 import sys, threading, dynucb
 sys.setswitchinterval(1e-5)
 rounds = dynucb.Rounds([[[1.0], [2.0]]], [[0.0, 1.0]], users=["ann"])
-barrier, rewards = threading.Barrier(5), []
+barrier, rewards = threading.Barrier(8), []
 
 def run(make):
     barrier.wait()
@@ -248,6 +262,8 @@ def run(make):
 
 makers = [lambda per=per: dynucb.LinUCB(1, per=per) for per in (None, "user", "arm")]
 makers += [lambda: dynucb.DynUCB(1), lambda: dynucb.CLUB(1, ["ann"])]
+makers += [lambda: dynucb.HierarchicalUCB(1), lambda: dynucb.AutoUCB(1)]
+makers += [lambda: dynucb.LogisticUCB(1)]
 threads = [threading.Thread(target=run, args=[make]) for make in makers]
 for thread in threads:
     thread.start()
@@ -258,4 +274,4 @@ print(sum(rewards))
 
 
 def test_threads_that_load_different_kernels_at_once_do_not_deadlock():
-    assert subprocess.check_output([sys.executable, "-c", FIRST_USE], timeout=300).strip() == b"5.0"
+    assert subprocess.check_output([sys.executable, "-c", FIRST_USE], timeout=300).strip() == b"8.0"

@@ -1,6 +1,7 @@
 """How the files beside this one were written: python -m tests.serving.format1.write
 
 They stand for files that users have. Never write them again: a new format gets a new folder.
+Only those that are missing are written.
 """
 
 import json
@@ -30,6 +31,11 @@ def new_policies():
         "club-random": dynucb.CLUB(3, USERS, explore=dynucb.EpsilonDecreasing(20), seed=6),
         "club-complete": dynucb.CLUB(3, USERS, alpha2=0.3, graph="complete", seed=7),
         "club-pairs": dynucb.CLUB(3, USERS, alpha2=0.6, graph=pairs, seed=8),
+        "hierarchical": dynucb.HierarchicalUCB(3, ridge=2.0, explore=greedy, seed=9),
+        "auto": dynucb.AutoUCB(3, explore=dynucb.SquareCB(4), seed=10),
+        "logistic": dynucb.LogisticUCB(3, alpha=0.5, explore=dynucb.SquareCB(4), seed=11),
+        "logistic-per-user": dynucb.LogisticUCB(3, per="user", ridge=2.0, seed=12),
+        "logistic-per-arm": dynucb.LogisticUCB(3, per="arm", arms=ARMS, explore=greedy, seed=13),
     }
 
 
@@ -40,6 +46,10 @@ def train(policy):
     users = ["her", *["ann", "bo"] * 9, "Zoë", "Zoë", 2**63, 5, 5, 5]
     features = np.random.default_rng(0).normal(size=(len(users), 3))
     rewards = features[:, 0] * [-1 if user in ("bo", 5) else 1 for user in users]
+    if isinstance(policy, dynucb.LogisticUCB):
+        rewards = rewards > 0
+    if isinstance(policy, dynucb.AutoUCB):
+        policy.learn(**crowd())
     table, arms = pd.DataFrame(features, columns=["a", "b", "c"]), ["old", *ARMS * 8]
     policy.learn(table, rewards, users=users, arms=arms, weights=np.linspace(0.5, 2, len(users)))
     policy.decay(0.9)
@@ -48,7 +58,17 @@ def train(policy):
         policy.remove_arm("old")
     elif getattr(policy, "per", "user"):
         policy.forget("her")
+    if isinstance(policy, dynucb.AutoUCB):  # into the middle of a sweep
+        policy.learn(OFFER, OFFER[:, 0], users=["ann"] * 3)
     return policy
+
+
+def crowd():
+    """Enough users of two tastes for AutoUCB to find clusters."""
+    random, users = np.random.default_rng(1), np.arange(240) % 60 + 100
+    features = random.normal(size=(240, 3))
+    rewards = features[:, 0] * (-1.0) ** users + random.normal(0, 0.7, 240)
+    return {"features": features, "rewards": rewards, "users": users}
 
 
 def observe(policy):
@@ -73,9 +93,13 @@ def write():
     import pandas as pd
 
     for name, policy in new_policies().items():
+        if (FOLDER / f"{name}.npz").exists():
+            continue
         train(policy).save(FOLDER / f"{name}.npz")
         (FOLDER / f"{name}.pickle").write_bytes(pickle.dumps(policy, protocol=4))
         (FOLDER / f"{name}.json").write_text(json.dumps(observe(policy)) + "\n")
+    if (FOLDER / "decisions.jsonl").exists():
+        return
 
     policy = dynucb.load(FOLDER / "gradient.npz")
     choices = [
