@@ -4,14 +4,16 @@ import argparse
 import sys
 from pathlib import Path
 
-from benches.targets import accuracy, paper, scale, speed, start_up
+from benches.targets import accuracy, logs, compat, paper, scale, speed, start_up
 
 GROUPS = {
     "speed": speed,
     "start-up": start_up,
     "scale": scale,
+    "logs": logs,
     "accuracy": accuracy,
     "paper": paper,
+    "compat": compat,
 }
 
 

@@ -5,21 +5,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dynucb._arrays import FloatArray
 from dynucb.evaluation._estimators import Trial, effective_size
+from dynucb.evaluation._rewards import Rewards
 from dynucb.logs._log import Log
 from dynucb.logs._rows import Rows
 
 FEW_CLICKS, FEW_EFFECTIVE_CLICKS, FEW_ROWS = 50, 20, 100
 
 
-def doubts_of_log(log: Log, rows: Rows) -> Iterator[str]:
+def doubts_of_log(log: Log, rows: Rows, rewards: Rewards) -> Iterator[str]:
     size, chances, n_arms = len(rows), rows.propensities, len(log.arms)
-    noun, departures = _departures(rows.rewards)
-    if (count := np.count_nonzero(departures)) < FEW_CLICKS:
+    if (count := np.count_nonzero(rewards.departures)) < FEW_CLICKS:
         yield (
-            f"Too few {noun}: the log has {count} in {size:,} rows. It can show only very large "
-            "differences between policies. Log more rows."
+            f"Too few {rewards.noun}: the log has {count} in {size:,} rows. It can show only very "
+            "large differences between policies. Log more rows."
         )
     if (share := np.mean(chances > 0.999)) >= 0.05:
         yield (
@@ -44,9 +43,8 @@ def doubts_of_log(log: Log, rows: Rows) -> Iterator[str]:
                 )
 
 
-def doubts_of_trial(name: str, trial: Trial, rewards: FloatArray) -> Iterator[str]:
-    (noun, departures), size = _departures(rewards), len(rewards)
-    mean, error = trial.weights.mean(), trial.weights.std() / math.sqrt(size)
+def doubts_of_trial(name: str, trial: Trial, rewards: Rewards) -> Iterator[str]:
+    mean, error = trial.weights.mean(), trial.weights.std() / math.sqrt(len(trial.weights))
     if abs(mean - 1) > max(0.02, 3.5 * error):
         yield (
             f"The weights of {name} average {mean:.2g}, and should average 1. Either it chooses "
@@ -54,17 +52,10 @@ def doubts_of_trial(name: str, trial: Trial, rewards: FloatArray) -> Iterator[st
             "Its estimates may be far off, ips most of all."
         )
     for subject, weights in (name, trial.weights), (f"The replay of {name}", trial.replayed):
-        rows, clicks = effective_size(weights), effective_size(weights * departures)
+        rows, clicks = effective_size(weights), effective_size(weights * rewards.departures)
         if rows < FEW_ROWS or clicks < FEW_EFFECTIVE_CLICKS:
             yield (
                 f"{subject} rests on an effective sample of {rows:,.0f} rows and {clicks:,.0f} "
-                f"{noun}. That is too few, so take its intervals as rough."
+                f"{rewards.noun}. That is too few, so take its intervals as rough."
             )
             return
-
-
-def _departures(rewards: FloatArray) -> tuple[str, FloatArray]:
-    """How far each reward is from the usual one, and what to call those that are not."""
-    usual = np.quantile(rewards, 0.5, method="lower")
-    is_clicks = not usual and ((rewards == 0) | (rewards == 1)).all()
-    return "clicks" if is_clicks else f"rewards other than {usual:g}", np.abs(rewards - usual)

@@ -12,6 +12,7 @@ import math
 from typing import NamedTuple
 
 from dynucb._arrays import FloatArray
+from dynucb.evaluation._rewards import Rewards
 
 ESTIMATORS = "ips", "snips", "dr", "replay"
 _Z = 1.959963984540054  # the normal quantile of a 95% interval
@@ -51,9 +52,9 @@ def effective_size(weights: FloatArray) -> float:
     return float(weights.sum() ** 2 / squares) if squares else 0.0
 
 
-def terms_of(estimator: str, trial: Trial, rewards: FloatArray) -> Terms:
+def terms_of(estimator: str, trial: Trial, rewards: Rewards) -> Terms:
     weights = trial.replayed if estimator == "replay" else trial.weights
-    terms, (least, most) = weights * rewards, reward_bounds(rewards)
+    terms = weights * rewards.values
     if estimator in ("ips", "dr"):
         terms += trial.corrections if estimator == "dr" else 0.0
         value = float(terms.mean())
@@ -65,28 +66,23 @@ def terms_of(estimator: str, trial: Trial, rewards: FloatArray) -> Terms:
         return Terms(math.nan, terms, 0.0, 0.0)
     # Rows that all paid alike have no variance, yet this share of rounds might pay otherwise.
     unseen = _Z**2 / (effective_size(weights) + _Z**2)
-    return Terms(value, deviations, unseen * (value - least), unseen * (most - value))
+    return Terms(
+        value, deviations, unseen * (value - rewards.poor), unseen * (rewards.rich - value)
+    )
 
 
-def reward_bounds(rewards: FloatArray) -> tuple[float, float]:
-    least, most = float(rewards.min()), float(rewards.max())
-    return (0.0, 1.0) if least == most and least in (0, 1) else (least, most)
-
-
-def estimate(terms: Terms, rewards: FloatArray) -> Estimate:
-    least, most = reward_bounds(rewards)
+def estimate(terms: Terms, rewards: Rewards) -> Estimate:
     if math.isnan(terms.value):
-        return Estimate(math.nan, least, most)
+        return Estimate(math.nan, rewards.least, rewards.most)
     value, low, high = _interval(terms)
-    return Estimate(value, max(low, min(0.0, value)) if least >= 0 else low, high)
+    return Estimate(value, max(low, min(0.0, value)) if rewards.least >= 0 else low, high)
 
 
-def difference(left: Terms, right: Terms, rewards: FloatArray) -> Estimate:
+def difference(left: Terms, right: Terms, rewards: Rewards) -> Estimate:
     """Paired row by row, so that the luck which both share cancels."""
     value, deviations = left.value - right.value, left.deviations - right.deviations
     if math.isnan(value):
-        least, most = reward_bounds(rewards)
-        return Estimate(math.nan, least - most, most - least)
+        return Estimate(math.nan, rewards.least - rewards.most, rewards.most - rewards.least)
     if not value and not deviations.any() and left.deviations.any():  # They chose alike.
         return Estimate(0.0, 0.0, 0.0)
     return _interval(

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from dynucb._arrays import FloatArray
 from dynucb._checks import whole_number
 from dynucb._warnings import warn
 from dynucb.evaluation import _estimators
@@ -15,6 +14,7 @@ from dynucb.evaluation._entrants import LOGGED, entrants
 from dynucb.evaluation._estimators import ESTIMATORS, Estimate, Trial
 from dynucb.evaluation._evaluation import Evaluation
 from dynucb.evaluation._reward_model import CrossFit, check_regressor
+from dynucb.evaluation._rewards import Rewards
 from dynucb.evaluation._stage import Stage
 from dynucb.evaluation._trials import run_trials
 from dynucb.logs._items import read_items
@@ -102,12 +102,13 @@ def evaluate(
     rows, random = stage.rows, np.random.default_rng([seed, *b"evaluate"])
     model = CrossFit(reward_model, surveyed, rows, stage.items, random)
     trials = run_trials(players, model, surveyed, rows, random)
-    notes = [*surveyed.notes, *doubts_of_log(surveyed, rows)]
+    rewards = Rewards(rows.rewards)
+    notes = [*surveyed.notes, *doubts_of_log(surveyed, rows, rewards)]
     for name, trial in trials.items():
-        notes += doubts_of_trial(name, trial, rows.rewards)
+        notes += doubts_of_trial(name, trial, rewards)
     for note in notes:
         warn(note)
-    return _summarise(trials, rows.rewards, notes)
+    return _summarise(trials, rewards, notes)
 
 
 def _check_size(log: Log) -> None:
@@ -123,8 +124,8 @@ def _check_size(log: Log) -> None:
         )
 
 
-def _summarise(trials: dict[str, Trial], rewards: FloatArray, notes: list[str]) -> Evaluation:
-    ones = np.ones(len(rewards))
+def _summarise(trials: dict[str, Trial], rewards: Rewards, notes: list[str]) -> Evaluation:
+    ones = np.ones(len(rewards.values))
     logged = _estimators.terms_of("ips", Trial(ones, ones, ones), rewards)
     policies: dict[str, dict[str, Estimate]] = {name: {} for name in trials}
     differences: dict[tuple[str, str], dict[str, Estimate]] = {}
@@ -138,4 +139,4 @@ def _summarise(trials: dict[str, Trial], rewards: FloatArray, notes: list[str]) 
             differences.setdefault((name, baseline), {})[estimator] = found
     sizes = {name: _estimators.effective_size(trial.weights) for name, trial in trials.items()}
     own = _estimators.estimate(logged, rewards)
-    return Evaluation(len(rewards), own, policies, sizes, notes, differences)
+    return Evaluation(len(ones), own, policies, sizes, notes, differences)

@@ -11,7 +11,7 @@ import numpy as np
 
 from dynucb._archive import require
 from dynucb._arrays import FloatArray
-from dynucb._checks import real_number
+from dynucb._checks import one_of, real_number
 from dynucb._ids import as_distinct_ids
 from dynucb.logs._cells import text_of
 from dynucb.logs._numbers import number_of
@@ -32,13 +32,15 @@ class Number:
     mean: float
     scale: float
     gaps: bool
+    decimal: str  # the mark, for a number that comes as text
 
     @cached_property
     def labels(self) -> list[str]:
         return [self.name] * (self.scale > 0) + [f"{self.name} is empty"] * self.gaps
 
     def value_of(self, raw: Any) -> float:
-        number = raw if isinstance(raw, float) else number_of(text_of(raw))
+        mark = self.decimal if isinstance(raw, str) else "."
+        number = raw if isinstance(raw, float) else number_of(text_of(raw), mark)
         if math.isinf(number):
             raise ValueError(f"{raw!r} is not finite")
         return number
@@ -106,8 +108,10 @@ class Encoding:
                 levels = as_distinct_ids("levels", entry["levels"])
                 columns.append(Category(name, tuple(map(str, levels))))
             else:
-                mean, scale = real_number("mean", entry["mean"]), entry["scale"]
-                columns.append(
-                    Number(name, mean, real_number("scale", scale, 0), bool(entry["gaps"]))
+                moments = (
+                    real_number("mean", entry["mean"]),
+                    real_number("scale", entry["scale"], 0),
                 )
+                mark = one_of("decimal", entry["decimal"], (".", ","))
+                columns.append(Number(name, *moments, bool(entry["gaps"]), mark))
         return cls(columns)

@@ -1,6 +1,7 @@
 """A survey of the feature columns: which hold numbers, and how to encode each."""
 
 import heapq
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -84,7 +85,7 @@ class _Tally:
 
         self.spelling, self.counts = spelling, Counter[str]()
         self._scalers: dict[str, Any] = {mark: StandardScaler() for mark in spelling.viable}
-        self._rows, self._gaps, self._first_gap = 0, 0, ""
+        self._rows, self._gaps = 0, 0
 
     def see(self, cells: Cells) -> None:
         self._rows += len(cells.rows)
@@ -96,8 +97,6 @@ class _Tally:
         if readings:
             _require_finite(cells, *readings.values())
             missing = np.isnan(next(iter(readings.values())))
-            if missing.any() and not self._gaps:
-                self._first_gap = cells.quote(int(np.argmax(missing)))
             self._gaps += int(missing.sum())
             for mark, numbers in readings.items():
                 if not missing.all():
@@ -109,24 +108,27 @@ class _Tally:
     def _number(self, name: str, notes: list[str]) -> Number:
         if self._gaps == self._rows:
             notes.append(f"Column {name!r} has no values, so it tells nothing.")
-            return Number(name, 0.0, 0.0, False)
+            return Number(name, 0.0, 0.0, False, ".")
         if self._gaps:
             notes.append(
-                f"A number is missing in {self._gaps:,} row(s): for one, {self._first_gap}. "
-                "These rows are kept, and count as the column's mean."
+                f"Column {name!r} lacks a number in {self._gaps:,} row(s). They are kept, with "
+                "the column's mean in its place."
             )
-        (scaler,) = (self._scalers[mark] for mark in self.spelling.viable)
+        (mark,) = self.spelling.viable
+        scaler = self._scalers[mark]
         # Rounded, so that where the chunks happen to end does not show in the result.
         mean, scale = (float(f"{x:.12g}") for x in (scaler.mean_[0], np.sqrt(scaler.var_[0])))
-        return Number(name, mean, scale if scale > 1e-10 * abs(mean) else 0.0, self._gaps > 0)
+        return Number(name, mean, scale if scale > 1e-10 * abs(mean) else 0.0, self._gaps > 0, mark)
 
     def _category(self, name: str, notes: list[str]) -> Category:
-        counts = self.counts
-        if self.spelling.fault and sum(map(_is_number, counts)) > max(_FEW, len(counts) / 2):
-            raise ValueError(
-                f"{self.spelling.fault}. Correct or empty that cell. If the column holds "
-                f"categories, name it in {option('categorical')}."
-            )
+        counts, fault = self.counts, self.spelling.fault
+        if fault and (numbers := sum(map(_is_number, counts))) > len(counts) / 2:
+            if numbers > _FEW:
+                raise ValueError(
+                    f"{fault}. Correct or empty that cell. If the column holds categories, name "
+                    f"it in {option('categorical')}."
+                )
+            notes.append(f"Column {name!r} mixes numbers with words, so all count as categories.")
         levels = list(counts) if len(counts) > 1 else []
         if len(levels) > MAX_LEVELS:
             repeated = (level for level in levels if counts[level] > 1)
@@ -145,7 +147,6 @@ def _require_finite(cells: Cells, numbers: FloatArray, *_: FloatArray) -> None:
 
 def _is_number(text: str) -> bool:
     try:
-        number_of(text, "," if text.rfind(",") > text.rfind(".") else ".")
+        return not math.isnan(number_of(text, "," if text.rfind(",") > text.rfind(".") else "."))
     except ValueError:
         return False
-    return True

@@ -1,6 +1,5 @@
 """A log, read twice: once to survey its columns, and then to deal out checked rows."""
 
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -141,7 +140,7 @@ class Log:
             propensities = read_settled(self._propensity, chunk[roles.propensity])
         if roles.user:
             distinct, codes = chunk[roles.user].coded
-            users = np.array([sys.intern(str(user)) for user in distinct], object)[codes]
+            users = np.array(distinct, object)[codes]
         if roles.position:
             slots = read_numbers(chunk[roles.position], ".").astype(np.int64) - self._first_position
         rewards = read_settled(self._reward, chunk[roles.reward])

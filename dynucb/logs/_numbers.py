@@ -50,6 +50,8 @@ def read_numbers(cells: Cells, mark: str) -> FloatArray:
 
 
 def read_flags(cells: Cells) -> FloatArray:
+    if cells.is_numeric:
+        return read_numbers(cells, ".")
     return cells.convert(lambda text: _FLAGS[text.lower()], _FAULT)
 
 
