@@ -45,7 +45,12 @@ class PlantedCommunities:
     noise: float
 
     def rounds(
-        self, n_rounds: int = 50_000, *, seed: int | None = None, n_candidates: int = 25
+        self,
+        n_rounds: int = 50_000,
+        *,
+        seed: int | None = None,
+        n_candidates: int = 25,
+        change_at: int | None = None,
     ) -> Rounds:
         """Draw rounds, each with a uniform user and distinct uniform items.
 
@@ -55,6 +60,8 @@ class PlantedCommunities:
         seed : int, optional
             The same seed gives the same rounds. It may be the one that made the world.
         n_candidates : int, default 25
+        change_at : int, optional
+            After this many rounds, every community takes up a new taste, unrelated to `tastes`.
 
         Returns
         -------
@@ -72,11 +79,16 @@ class PlantedCommunities:
                 f"n_candidates is {n_candidates:,}, but this world has only "
                 f"{len(self.features):,} items"
             )
+        change_at = (
+            n_rounds if change_at is None else whole_number("change_at", change_at, 0, n_rounds)
+        )
         rng = generator(seed, "planted rounds")
         users = rng.integers(len(self.users), size=n_rounds)
         candidates = distinct_items(rng, len(self.features), n_rounds, n_candidates)
         tastes = self.tastes[self.communities[users]]
         rewards = rng.normal(0, self.noise, candidates.shape)
+        later = unit_rows(rng.standard_normal(self.tastes.shape))
+        tastes[change_at:] = later[self.communities[users[change_at:]]]
         # A column at a time, so that memory grows with neither items x communities nor T x n x d.
         for column, items in enumerate(candidates.T):
             rewards[:, column] += np.einsum("td,td->t", self.features[items], tastes)

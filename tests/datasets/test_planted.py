@@ -25,6 +25,18 @@ def test_a_reward_is_the_dot_product_plus_noise(noise):
     assert (np.diff(np.sort(rounds.candidates)) > 0).all()
 
 
+def test_tastes_change_at_the_given_round_and_communities_stay():
+    world = planted(n_communities=1, n_features=3, noise=0, seed=0)
+    steady, changing = world.rounds(100, seed=0), world.rounds(100, seed=0, change_at=60)
+    assert (changing.rewards == steady.rewards).all(axis=1).tolist() == [True] * 60 + [False] * 40
+    shown, paid = world.features[changing.candidates[60:].ravel()], changing.rewards[60:].ravel()
+    taste = np.linalg.lstsq(shown, paid)[0]
+    np.testing.assert_allclose(shown @ taste, paid, atol=1e-12)
+    assert np.linalg.norm(taste) == pytest.approx(1)
+    with pytest.raises(ValueError, match="change_at"):
+        world.rounds(100, change_at=101)
+
+
 def test_the_best_choices_earn_the_reference_figure():
     world = planted(seed=0)
     assert means(world, world.rounds(seed=0)).max(axis=1).sum() == pytest.approx(19_129, rel=0.02)
