@@ -2,7 +2,7 @@
 PYTHON ?= python3
 DEV := .venv/bin
 
-.PHONY: demo test test-avx2 lint test-install targets bench clean
+.PHONY: demo test test-avx2 test-hosts lint test-install targets targets-hosts bench clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/dynucb demo
@@ -13,6 +13,10 @@ test: .venv/ready
 # The kernels again, compiled for a processor without AVX-512.
 test-avx2: .venv/ready
 	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES="" $(DEV)/pytest -q -n auto tests/kernels tests/policies/test_oracle.py
+
+# The adapters, with the hosts that are slow to install too: contextualbandits and obp.
+test-hosts: .venv-hosts/ready
+	.venv-hosts/bin/pytest -q tests/compat
 
 lint: .venv/ready
 	$(DEV)/ruff check .
@@ -27,15 +31,25 @@ test-install: .venv/ready
 targets: .venv/ready
 	$(DEV)/python -m benches.targets $(if $(DATA),--data $(DATA))
 
+# The figures of docs/coming-from.md.
+targets-hosts: .venv-hosts/ready
+	.venv-hosts/bin/python -m benches.targets --only compat
+
 bench: .venv/ready
 	cd benches && ../$(DEV)/asv machine --yes && ../$(DEV)/asv run --python=same --show-stderr $(ASV)
 
 clean:
-	rm -rf .venv .venv-demo benches/.asv build dist *.egg-info
+	rm -rf .venv .venv-demo .venv-hosts benches/.asv build dist *.egg-info
 
 .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
 	.venv-demo/bin/pip install --quiet --editable .
+	touch $@
+
+# contextualbandits needs a C compiler. obp needs PyTorch, and its later releases Python 3.10.
+.venv-hosts/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-hosts
+	.venv-hosts/bin/pip install --quiet --editable ".[dev]" contextualbandits==0.3.30 obp==0.4.1 torch==2.13.0
 	touch $@
 
 .venv/ready: pyproject.toml

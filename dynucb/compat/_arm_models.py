@@ -4,8 +4,7 @@ Their callers bring tables, and want every score. So one context is scored again
 call, many contexts against one arm at a time in tiles, and long logs are summed by BLAS.
 """
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
@@ -20,7 +19,6 @@ from dynucb.kernels.drivers import serving
 from dynucb.kernels.language.jit import address_of_routine
 from dynucb.kernels.language.pointers import WORD
 from dynucb.kernels.models import disjoint, independent
-from dynucb.kernels.owners import Owner
 from dynucb.kernels.policy import LARGEST, Policy
 from dynucb.kernels.ridge.layout import positions
 from dynucb.policies._evidence import export_owners, restore_owners
@@ -32,16 +30,6 @@ MANY_ROWS = 64  # from here on, summing the rows and solving afresh beats an upd
 
 #: Gives contexts as one arm sees them, or for a slice of arms a row each from one context.
 View: TypeAlias = Callable[[int | slice, FloatArray], FloatArray]
-
-
-def rows_by_arm(arms: IntArray) -> Iterator[tuple[int, IntArray]]:
-    """Each arm in a log's column, and its row numbers in order. Negative arms are left out."""
-    counts = np.bincount(arms + 1)
-    # NumPy sorts small types in linear time.
-    order = np.argsort((arms + 1).astype(np.min_scalar_type(len(counts))), kind="stable")
-    ends = np.cumsum(counts).tolist()
-    for arm in np.flatnonzero(counts[1:]).tolist():
-        yield arm, order[ends[arm] : ends[arm + 1]]
 
 
 class ArmModels:
@@ -85,15 +73,12 @@ class ArmModels:
 
     # Learning.
 
-    def try_row(self, arm: int, context: FloatArray, reward: float) -> bool:
-        """Learn an unchecked (1, d) context, unless one of the numbers may be out of range."""
+    def learn_row(self, arm: int, context: FloatArray, reward: float) -> None:
+        """Learn one checked (1, d) context."""
         self._row_features[...] = context
         self._row[-1] = reward
-        if not math.hypot(*self._row.tolist()) <= LARGEST:
-            return False
         slot = self._slots_address + WORD * arm
         upkeep.absorb_rows.compiled(self._state.address, slot, 1, self._row_address)
-        return True
 
     def learn(
         self, arm: int, contexts: FloatArray, rewards: FloatArray, ridges: FloatArray | None = None
@@ -125,10 +110,10 @@ class ArmModels:
         random: np.random.Generator | None = None,
         view: View | None = None,
     ) -> FloatArray:
-        """``mean + alpha * width`` as (contexts, arms). For one context, it lasts until the next call.
+        """``mean + alpha * width`` as (contexts, arms), each width times a draw from any `random`.
 
-        With `random`, each width is multiplied by a normal draw of its own. One context need not be
-        checked: the kernel does that, and a `ValueError` follows.
+        A single context need not be checked, since the kernel refuses a bad one. Its scores last
+        only until the next call.
         """
         struct, n_arms = self._state.struct, len(self._slots)
         struct.alpha = alpha
@@ -137,18 +122,17 @@ class ArmModels:
             self._state.offer.count = n_arms
             table = contexts if view is None else view(slice(None), contexts)
             return self._ask(table, 0, n_arms, random)[None]
+        if not alpha and view is None:
+            return self._means(contexts)
 
         # As a policy that learns by user does: one owner's model against many candidates.
         struct.per_arm, struct.score = False, address_of_routine(independent.score)
-        scores, weights = np.empty((len(contexts), n_arms)), None if alpha else self._weights()
+        scores = np.empty((len(contexts), n_arms))
         for start in range(0, len(contexts), BLOCK_ROWS):
             block, out = contexts[start : start + BLOCK_ROWS], scores[start : start + BLOCK_ROWS]
             for arm, slot in enumerate(self._slots.tolist()):
                 table = block if view is None else view(arm, block)
-                if weights is None:
-                    out[:, arm] = self._ask(table, slot, len(table), random)
-                else:  # One product for all arms could round equal models differently.
-                    out[:, arm] = table @ weights[arm]
+                out[:, arm] = self._ask(table, slot, len(table), random)
         return scores
 
     def _ask(
@@ -162,10 +146,19 @@ class ArmModels:
         draws = random.normal(0.0, state.struct.alpha, count)
         return state.outputs["means"][:count] + state.outputs["widths"][:count] * draws
 
-    def _weights(self) -> FloatArray:
-        starts = self._state.owners.read(self._slots, Owner, "model")
-        starts[starts == 0] = self._state.prior_address
-        return load_words(starts, positions(self.n_features, "weights"), np.float64)
+    def _means(self, contexts: FloatArray) -> FloatArray:
+        state = self._state
+        starts = [state.owner(slot).model or state.prior_address for slot in self._slots.tolist()]
+        weights = load_words(np.array(starts), self._words_of_weights, np.float64)
+        means, first = contexts @ weights.T, dict[bytes, int]()
+        for arm, row in enumerate(weights):  # Equal models must tie, however BLAS rounds columns.
+            if (twin := first.setdefault(row.tobytes(), arm)) != arm:
+                means[:, arm] = means[:, twin]
+        return np.asarray(means)
+
+    @cached_property
+    def _words_of_weights(self) -> IntArray:
+        return positions(self.n_features, "weights")
 
     # Saving.
 

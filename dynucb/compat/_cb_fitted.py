@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from dynucb._arrays import FloatArray, IntArray
-from dynucb.compat._arm_models import ArmModels, rows_by_arm
+from dynucb.compat._arm_models import ArmModels
 from dynucb.compat._cb_input import blocks
+from dynucb.compat._logs import rows_by_arm
 from dynucb.kernels.policy import LARGEST
 
 TIE_BREAK = 1e-12  # the most noise that is added to scores that would tie
@@ -45,7 +46,7 @@ class Fitted:
             penalties = None
             if not self.counts[arm].any():
                 penalties = np.full(width, self.penalty)
-                # contextualbandits leaves the intercept free if it solves an arm's first rows whole.
+                # The original leaves the intercept free if it solves an arm's first rows whole.
                 if method == "chol" or len(rows) >= self.n_features:
                     penalties[self.n_features :] = 0.0
             for span, block in blocks(table, width, rows):

@@ -3,17 +3,16 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from itertools import repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb._arrays import FloatArray, IntArray, as_floats, check_values
+from dynucb._arrays import FloatArray, IntArray, as_floats
 from dynucb._checks import positive_number, real_number, whole_number
+from dynucb.compat._logs import NOTHING_LEARNED, check_table, number_arms
 
 _BLOCK = 1 << 20  # floats of X that are made dense, or given an intercept, at a time
-_NOTHING_LEARNED = "; no rows were learned"
 
 
 def read_choices(nchoices: Any) -> tuple[int, NDArray[Any] | None]:
@@ -60,10 +59,10 @@ def read_table(table: Any, width: int | None, outcome: str = "") -> Any:
     """X as checked floats: a 2-D array, or a CSR matrix if it was sparse."""
     if hasattr(table, "tocsr"):
         table = table.reshape(-1, table.shape[-1]).tocsr()
-        check_values("X.data", as_floats("X", table.data), outcome=outcome)
+        check_table("X.data", as_floats("X", table.data), outcome)
     else:
         table = np.atleast_2d(as_floats("X", table))
-        check_values("X", table, outcome=outcome)
+        check_table("X", table, outcome)
     if table.ndim != 2:
         raise ValueError(f"X has shape {table.shape}, but it must be (rows, features)")
     if width not in (None, table.shape[1]):
@@ -75,15 +74,16 @@ def read_log(
     table: Any, arms: Any, rewards: Any, width: int | None, numbers: dict[Any, int]
 ) -> tuple[Any, IntArray, FloatArray]:
     """X, the number of each row's arm, and the rewards."""
-    table = read_table(table, width, _NOTHING_LEARNED)
-    names = _column("a", np.asarray(arms), table.shape).tolist()
+    table = read_table(table, width, NOTHING_LEARNED)
+    names = _column("a", np.asarray(arms, object if isinstance(arms, list) else None), table.shape)
     paid = _column("r", as_floats("r", rewards), table.shape)
-    check_values("r", paid, outcome=_NOTHING_LEARNED)
-    chosen = np.fromiter(map(numbers.get, names, repeat(-1)), np.int64, len(names))
-    if chosen.min(initial=0) < 0:
+    check_table("r", paid, NOTHING_LEARNED)
+    chosen = number_arms(names, numbers)
+    if -1 in chosen:
         row = int(chosen.argmin())
         raise ValueError(
-            f"a[{row}] is {names[row]!r}{_NOTHING_LEARNED}. The arms are {list(numbers)!r:.200}."
+            f"a[{row}] is {names.item(row)!r}{NOTHING_LEARNED}. "
+            f"The arms are {list(numbers)!r:.200}."
         )
     return table, chosen, paid
 

@@ -5,13 +5,16 @@ from typing import Any, Self
 import numpy as np
 
 from dynucb._arrays import FloatArray, IntArray
-from dynucb.compat._arm_models import ArmModels, rows_by_arm
+from dynucb.compat._arm_models import ArmModels
+from dynucb.compat._logs import is_in_range, rows_by_arm
 from dynucb.compat._mab_scaling import Scaling
 from dynucb.compat._mab_warm_start import find_donors
+from dynucb.kernels.policy import LARGEST
 
 #: What stands for ``l2_lambda=0``, which would leave an arm with few rows unsolvable.
 LEAST_RIDGE = 1e-12
 COLD, WARM, TRAINED = "cold", "warm", "trained"
+_NUMBERS = float, int, np.floating, np.integer, np.bool_
 
 
 class Fitted:
@@ -38,15 +41,16 @@ class Fitted:
         if self.scaling:
             self.scaling.moments = np.delete(self.scaling.moments, arm, axis=0)
 
-    def try_row(self, arm: int, context: FloatArray, reward: object) -> bool:
-        """Learn one unchecked row, if it is of the plain kind. Otherwise change nothing."""
-        if self.scaling or not isinstance(reward, (float, int, np.floating, np.integer, np.bool_)):
+    def try_row(self, arm: int, context: FloatArray, reward: Any) -> bool:
+        """Learn one unchecked row, if it is plainly good. Otherwise change nothing."""
+        if not isinstance(reward, _NUMBERS):
             return False
-        try:
-            if not self.models.try_row(arm, context, float(reward)):
-                return False
-        except OverflowError:
+        paid = reward if type(reward) is int else float(reward)  # An int may be beyond any float.
+        if not (abs(paid) <= LARGEST and is_in_range(context)):
             return False
+        self.models.learn_row(
+            arm, self.scaling.learn(arm, context) if self.scaling else context, paid
+        )
         self.statuses[arm] = TRAINED
         return True
 
@@ -54,9 +58,7 @@ class Fitted:
         """Learn checked rows, but for those whose arm is -1."""
         for arm, rows in rows_by_arm(arms):
             table = contexts.take(rows, axis=0)
-            if self.scaling:
-                self.scaling.observe(arm, table)
-                table = self.scaling.apply(arm, table)
+            table = self.scaling.learn(arm, table) if self.scaling else table
             self.models.learn(arm, table, rewards[rows])
             self.statuses[arm] = TRAINED
 

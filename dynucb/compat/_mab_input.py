@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from dynucb._arrays import FloatArray, as_floats, check_values
+from dynucb._arrays import FloatArray, as_floats
 from dynucb._checks import whole_number
+from dynucb.compat._logs import NOTHING_LEARNED, check_table
 
-NOTHING_LEARNED = "; no rows were learned"
 _FLOAT64 = np.dtype(np.float64)
 
 
@@ -61,10 +61,10 @@ def read_contexts(contexts: Any, series_is_row: bool) -> FloatArray:
     return table
 
 
-def read_log(decisions: Any, rewards: Any, contexts: Any) -> tuple[list[Any], Any, FloatArray]:
-    """The decisions as a list, the rewards as they came, and a row of contexts for each."""
+def read_log(decisions: Any, rewards: Any, contexts: Any) -> tuple[Any, Any, FloatArray]:
+    """Decisions and rewards as lists or arrays, and a row of contexts for each."""
     if type(decisions) is not list:
-        decisions = _column("decisions", decisions).tolist()
+        decisions = _column("decisions", decisions)
     if type(rewards) is not list:
         rewards = _column("rewards", rewards)
     table = read_contexts(contexts, len(decisions) == 1)
@@ -81,7 +81,7 @@ def read_rewards(rewards: Any) -> FloatArray:
     if paid.ndim != 1:
         raise ValueError(f"rewards has shape {paid.shape}, but it needs one number for each row")
     try:
-        check_values("rewards", paid, outcome=NOTHING_LEARNED)
+        check_table("rewards", paid, NOTHING_LEARNED)
     except ValueError as error:
         raise TypeError(*error.args) from None  # The type that mabwiser's callers catch.
     return paid

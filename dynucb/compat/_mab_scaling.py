@@ -6,7 +6,7 @@ from dynucb._arrays import FloatArray
 
 FLAT = 1e-6  # a feature that deviates no more than this is centred, but not divided
 _EPSILON = np.finfo(np.float64).eps
-_COUNT, _MEAN, _VARIANCE, _DIVISOR = range(4)
+_MEAN, _DIVISOR = 1, 3
 
 
 class Scaling:
@@ -22,16 +22,19 @@ class Scaling:
         moments[:, _DIVISOR] = 1.0
         return moments
 
-    def observe(self, arm: int, rows: FloatArray) -> None:
-        """Pool the rows' moments with the arm's. What it has learned is not scaled again."""
+    def learn(self, arm: int, rows: FloatArray) -> FloatArray:
+        """Pool the rows' moments with the arm's, and scale them. Earlier rows stay as they were."""
         count, mean, variance, _ = self.moments[arm]
-        total, centre = count + len(rows), rows.mean(axis=0)
+        total, centre = count[0] + len(rows), np.einsum("ij->j", rows) / len(rows)
         share, gap, centred = len(rows) / total, centre - mean, rows - centre
         within = np.einsum("ij,ij->j", centred, centred) / total
-        variance = (1 - share) * (variance + share * gap**2) + within
-        mean, deviation = mean + share * gap, np.sqrt(variance)
+        pooled = (1 - share) * (variance + share * gap**2) + within
+        mean += share * gap
+        deviation = np.sqrt(pooled)
         varies = deviation > np.maximum(FLAT, total * _EPSILON * np.abs(mean))
-        self.moments[arm] = total, mean, variance * varies, np.where(varies, deviation, 1.0)
+        count[:], variance[:] = total, pooled * varies
+        self.moments[arm, _DIVISOR] = np.where(varies, deviation, 1.0)
+        return self.apply(arm, rows)
 
     def apply(self, arms: int | slice, rows: FloatArray) -> FloatArray:
         """The rows as one arm sees them, or one row as each of several does."""

@@ -294,7 +294,7 @@ class LinUCB(BaseEstimator):  # type: ignore[misc]
             checked = LinUCB(**self.get_params() | params)
             if self._fitted and list(checked._numbers) != list(self._numbers):
                 raise ValueError("nchoices cannot change after a fit. Call add_arm or drop_arm.")
-            vars(self).update(params)
+            self.__dict__.update(params)
             self._line_up(checked._choices)
             if "random_state" in params:
                 self._random = checked._random

@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynucb._arrays import FloatArray, check_values
+from dynucb._arrays import FloatArray
 from dynucb._warnings import warn
 from dynucb.compat import _mab_input as reading
+from dynucb.compat._logs import NOTHING_LEARNED, check_table, number_arms
 from dynucb.compat._mab_fitted import COLD, Fitted
 from dynucb.compat._mab_policies import LearningPolicy, Linear, NeighborhoodPolicy, check_policies
 from dynucb.compat._pickles import pack, resume_random, unpack
@@ -197,7 +198,7 @@ class MAB:
             scores, names = self._score(contexts), self._names
             if len(scores) == 1:
                 return names[scores.argmax()]
-            return [names[number] for number in scores.argmax(axis=1).tolist()]
+            return np.fromiter(names, object)[scores.argmax(axis=1)].tolist()
 
     def predict_expectations(self, contexts: ArrayLike | None = None) -> Any:
         """What `predict` maximises, by arm: a dict for one context, or a list of them for several.
@@ -210,8 +211,9 @@ class MAB:
         {'tea': 1.25, 'coffee': 1.0}
         """
         with self._lock:
-            rows, names = self._score(contexts).tolist(), self._names
-        tables = list(map(dict, map(zip, repeat(names), rows)))
+            scores, names = self._score(contexts), self._names
+            values = iter(scores.ravel().tolist())
+        tables = list(map(dict, map(zip, repeat(names, len(scores)), repeat(values))))
         return tables[0] if len(tables) == 1 else tables
 
     def warm_start(self, arm_to_features: dict[Any, Any], distance_quantile: float) -> None:
@@ -237,11 +239,12 @@ class MAB:
             if self._fitted:
                 self._fitted.warm_start(features, distance_quantile)
 
-    def _learn(self, fitted: Fitted, names: list[Any], rewards: Any, table: FloatArray) -> None:
+    def _learn(self, fitted: Fitted, names: Any, rewards: Any, table: FloatArray) -> None:
         paid = reading.read_rewards(rewards)
-        check_values("contexts", table, outcome=reading.NOTHING_LEARNED)
-        numbers = np.fromiter(map(self._numbers.get, names, repeat(-1)), np.int64, len(names))
-        if unknown := [names[i] for i in np.flatnonzero(numbers < 0).tolist()]:
+        check_table("contexts", table, NOTHING_LEARNED)
+        numbers = number_arms(names, self._numbers)
+        if -1 in numbers:
+            unknown = np.array(names, object)[numbers < 0].tolist()
             warn(
                 f"skipped {len(unknown)} row(s) of the unknown arm(s) "
                 f"{list(dict.fromkeys(unknown))!r:.200}. The arms are {self._names!r:.200}. "
@@ -262,12 +265,12 @@ class MAB:
         table = reading.read_contexts(contexts, fitted.models.n_features > 1)
         _check_width(table, fitted)
         if len(table) != 1:
-            check_values("contexts", table)
+            check_table("contexts", table)
         try:
             random = self._random if self._samples else None
             scores = fitted.models.score(table, self._alpha, random, fitted.view)
         except ValueError:
-            check_values("contexts", table)
+            check_table("contexts", table)
             raise
         if self._epsilon:
             self._explore(scores)
