@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from benches.targets import accuracy, logs, compat, paper, scale, speed, start_up
+from benches.targets import accuracy, compat, logs, paper, scale, speed, start_up
 
 GROUPS = {
     "speed": speed,

@@ -55,7 +55,7 @@ def doubts_of_trial(name: str, trial: Trial, rewards: Rewards) -> Iterator[str]:
         rows, clicks = effective_size(weights), effective_size(weights * rewards.departures)
         if rows < FEW_ROWS or clicks < FEW_EFFECTIVE_CLICKS:
             yield (
-                f"{subject} rests on an effective sample of {rows:,.0f} rows and {clicks:,.0f} "
-                f"{rewards.noun}. That is too few, so take its intervals as rough."
+                f"{subject} rests on too small an effective sample (rows: {rows:,.0f}; "
+                f"{rewards.noun}: {clicks:,.0f}), so take its intervals as rough."
             )
             return

@@ -26,7 +26,7 @@ class Player:
         raise NotImplementedError
 
     def replay(self, offered: IntArray, show: Callable[[int], None]) -> NDArray[np.bool_] | None:
-        """In which of these rows it chose the logged arm, if its choices depend on which."""
+        """In which of these rows it chose the logged arm, or None if it does not learn."""
         return None
 
 

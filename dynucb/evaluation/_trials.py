@@ -40,11 +40,12 @@ def run_trials(
 
     # Thin the log until every arm is as likely as any other, and keep what the policy would choose.
     ratios = np.quantile(rows.propensities, _RAREST) / rows.propensities
-    offered, draws = np.flatnonzero(random.random(size) < ratios), random.random(size)
+    offered = np.flatnonzero(random.random(size) < ratios)
     for name, player in players.items():
         with progress_bar("Replaying", size, log.progress) as show:
             matched = player.replay(offered, show)
-        if matched is None:
-            matched = (draws < trials[name].weights * rows.propensities)[offered]
-        trials[name].replayed[offered[matched]] = np.maximum(ratios[offered[matched]], 1.0)
+        if matched is None:  # It does not learn, so rejecting rows would only add noise.
+            trials[name].replayed[:] = trials[name].weights
+        else:
+            trials[name].replayed[offered[matched]] = np.maximum(ratios[offered[matched]], 1.0)
     return trials
