@@ -85,6 +85,9 @@ class ArmModels:
     ) -> None:
         """Learn checked rows. `ridges` adds a penalty of its own to each of the arm's weights."""
         count, size, address = len(rewards), len(self._row), self._state.address
+        if count == 1 and ridges is None:
+            self.learn_row(arm, contexts, rewards[0])
+            return
         if count < MANY_ROWS and ridges is None:
             rows, slots = np.empty((count, size)), np.full(count, self._slots[arm])
             rows[:, :-1], rows[:, -1] = contexts, rewards
@@ -92,7 +95,7 @@ class ArmModels:
             return
         sums = np.empty((size, size))
         sums[:-1, :-1] = contexts.T @ contexts + (0.0 if ridges is None else np.diag(ridges))
-        sums[-1, :-1], sums[-1, -1] = rewards @ contexts, rewards @ rewards
+        sums[-1, :-1], sums[-1, -1] = rewards @ contexts, np.square(rewards).sum()
         lower, words = sums[np.tri(size, dtype=bool)], self._words_of_sums
         slot = self._slots_address + WORD * arm
         upkeep.absorb_sums(address, slot, 1, address_of(lower), address_of(words), len(words))

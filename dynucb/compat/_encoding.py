@@ -1,5 +1,6 @@
 """From a host's contexts and actions to the table of features that a policy takes."""
 
+import array
 import contextlib
 import numbers
 from collections.abc import Hashable, Iterable, Sequence
@@ -47,9 +48,9 @@ def entries(value: Any) -> Entries:
 
 def terms_of(noun: str, given: Entries) -> Terms:
     names, values = (tuple(given), [*given.values()]) if isinstance(given, dict) else (None, given)
-    with contextlib.suppress(TypeError, ValueError):
-        vector = as_floats(noun, values)
-        if vector.ndim == 1 and is_in_range(vector):
+    with contextlib.suppress(TypeError, OverflowError):
+        vector = np.frombuffer(array.array("d", values))  # Unlike NumPy, it refuses text.
+        if is_in_range(vector):
             return Terms(names, vector)
     pairs = given.items() if isinstance(given, dict) else enumerate(given)
     try:  # Go entry by entry, to name the one at fault.
@@ -87,37 +88,53 @@ def arm_id(action: Any) -> Id:
     return str([*map(arm_id, given)])
 
 
+def vectors_of(actions: Sequence[Any]) -> FloatArray | None:
+    """The actions as a table, if they are plain vectors."""
+    if not isinstance(actions[0], list | tuple | np.ndarray):
+        return None
+    return as_floats("actions", list(actions)).reshape(len(actions), -1)
+
+
 class Columns:
-    """Gives each product of named entries a column, in the order of their first appearance."""
+    """Rows of features: for each action, each of its entries times each of the context's."""
 
     def __init__(self, capacity: int, pairs: Iterable[Pair]) -> None:
-        self.capacity = capacity
-        self.pairs = {pair: column for column, pair in enumerate(pairs)}
+        self.capacity, self.pairs = capacity, dict[Pair, int]()
+        self._admit(pairs)
 
     @property
     def knows_contexts(self) -> bool:
         return any(key != CONSTANT for _, key in self.pairs)
 
-    def products(self, actions: Sequence[Terms], context: Terms) -> FloatArray:
-        """A row for each action: each of its entries times each of the context's."""
-        unnamed = [terms.names is None for terms in (context, *actions) if terms is not ONE]
-        if unnamed and all(unnamed):
-            factors = as_floats("actions", [action.values for action in actions])
-            table = np.multiply.outer(factors, context.values).reshape(len(actions), -1)
-            if table.shape[1] != self.capacity:
-                raise ValueError(self._mismatch(table.shape[1]))
-            return table
+    def of_context(self, context: Terms) -> FloatArray:
+        """The one row that all arms of a per-arm policy share."""
+        if context.names in (None, self._keys) and len(context.values) == self.capacity:
+            return context.values[None]
+        if context.names is None:
+            raise ValueError(self._mismatch(len(context.values)))
+        return self.by_name([ONE], context)
 
+    def by_position(self, actions: FloatArray, context: Terms) -> FloatArray:
+        table = np.multiply.outer(actions, context.values).reshape(len(actions), -1)
+        if table.shape[1] != self.capacity:
+            raise ValueError(self._mismatch(table.shape[1]))
+        return table
+
+    def by_name(self, actions: Sequence[Terms], context: Terms) -> FloatArray:
+        """Each pair of names gets a column when it first appears. Those that are absent are 0."""
         keys = context.labels
-        wanted = [[(name, key) for name in action.labels for key in keys] for action in actions]
+        wanted = [(name, key) for action in actions for name in action.labels for key in keys]
         try:
-            places = [[*map(self.pairs.__getitem__, pairs)] for pairs in wanted]
+            columns = np.fromiter(map(self.pairs.__getitem__, wanted), np.int64, len(wanted))
         except KeyError:
-            self._admit(pair for pairs in wanted for pair in pairs)
-            return self.products(actions, context)
+            self._admit(wanted)
+            return self.by_name(actions, context)
+        rows = np.arange(len(actions)).repeat(
+            [len(a.values) * len(context.values) for a in actions]
+        )
+        factors = np.concatenate([action.values for action in actions])
         table = np.zeros((len(actions), self.capacity))
-        for row, columns, action in zip(table, places, actions, strict=True):
-            row.put(columns, action.values[:, None] * context.values)
+        table[rows, columns] = np.multiply.outer(factors, context.values).ravel()
         return table
 
     def _admit(self, pairs: Iterable[Pair]) -> None:
@@ -125,6 +142,7 @@ class Columns:
         if len(self.pairs) + len(new) > self.capacity:
             raise ValueError(self._mismatch(len(self.pairs) + len(new)))
         self.pairs |= {pair: column for column, pair in enumerate(new, len(self.pairs))}
+        self._keys = tuple(key for _, key in self.pairs)
 
     def _mismatch(self, needed: int) -> str:
         return (

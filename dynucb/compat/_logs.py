@@ -11,11 +11,15 @@ from dynucb._arrays import FloatArray, IntArray, check_values
 from dynucb.kernels.policy import LARGEST
 
 NOTHING_LEARNED = "; no rows were learned"
+_LARGEST_SQUARE = LARGEST**2
+_FEW = 4096  # For more values BLAS wakes its threads, which takes milliseconds on busy cores.
 
 
 def is_in_range(values: FloatArray) -> bool:
     """A proof, in one pass, that no value is NaN or too large. False proves nothing."""
-    return bool(np.vdot(values, values) <= LARGEST**2)
+    if values.size <= _FEW:
+        return float(np.vdot(values, values)) <= _LARGEST_SQUARE
+    return float(np.einsum("i,i", values.ravel(), values.ravel())) <= _LARGEST_SQUARE
 
 
 def check_table(name: str, table: FloatArray, outcome: str = "") -> None:
@@ -30,7 +34,7 @@ def number_arms(names: list[Any] | NDArray[Any], numbers: dict[Any, int]) -> Int
             low, high = int(names.min()), int(names.max())
             if high - low < len(names):  # Look each value up once.
                 places = np.subtract(names, low, dtype=np.int64)
-                return number_arms([*range(low, high + 1)], numbers).take(places)
+                return np.asarray(number_arms([*range(low, high + 1)], numbers)[places])
         names = names.tolist()
     return np.fromiter(map(numbers.get, names, repeat(-1)), np.int64, len(names))
 

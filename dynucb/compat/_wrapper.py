@@ -19,8 +19,6 @@ from dynucb.policies._policy import Policy
 Features: TypeAlias = Callable[[Any, Sequence[Any]], ArrayLike]
 #: The key or the position of the user's id in a context, or a function that finds it.
 User: TypeAlias = str | int | Callable[[Any], Any]
-#: The features, the user and the arm of one candidate.
-Candidate: TypeAlias = tuple[list[float], Id | None, Id | None]
 
 
 class Offer(NamedTuple):
@@ -29,10 +27,6 @@ class Offer(NamedTuple):
     features: FloatArray
     user: Id | None
     arms: list[Id] | None
-
-    def candidate(self, index: int) -> Candidate:
-        row = self.features[index if len(self.features) > 1 else 0]
-        return row.tolist(), self.user, self.arms[index] if self.arms else None
 
 
 class Wrapper:
@@ -49,6 +43,8 @@ class Wrapper:
             raise TypeError(
                 f"features must be a function of (context, actions), but it is {features!r:.80}"
             )
+        if not (isinstance(user, str | int | None) or callable(user)):
+            raise TypeError(f"user must be a string, an int or a function, but it is {user!r:.80}")
         if features is not None and intercept:
             raise ValueError("intercept has no effect with features=. Add the 1 in that function.")
         self.policy, self.features, self.user, self.intercept = policy, features, user, intercept
@@ -56,32 +52,36 @@ class Wrapper:
         known = [(encoding.CONSTANT, name) for name in names or ()]
         self._columns = encoding.Columns(policy.n_features, known)
         self._pending: Decision | Slate | None = None
-        self._shown: list[Candidate] = []
+        self._shown: list[Any] = []  # The mark of each of its slots.
 
     def _select(self, context: Any, actions: Sequence[Any]) -> Decision:
-        offer = self._offer(context, actions)
-        decision = self.policy.select(*offer)
-        self._pending, self._shown = decision, [offer.candidate(decision.index)]
+        decision = self.policy.select(*self._offer(context, actions))
+        self._pending, self._shown = decision, [self._mark(context, actions[decision.index])]
         return decision
 
     def _rank(self, context: Any, actions: Sequence[Any], k: int) -> Slate:
-        offer = self._offer(context, actions)
-        slate = self.policy.rank(offer.features, k, offer.user, offer.arms)
-        self._pending, self._shown = slate, [*map(offer.candidate, slate.indices.tolist())]
+        features, user, arms = self._offer(context, actions)
+        slate = self.policy.rank(features, k, user, arms)
+        self._pending, self._shown = slate, [self._mark(context, actions[i]) for i in slate.indices]
         return slate
+
+    def _mark(self, context: Any, action: Any) -> Any:
+        """What tells one choice from another, even if the host reuses its objects."""
+        if self.features is None:
+            return encoding.entries(context), encoding.entries(action)
+        features, user, arms = self._offer(context, [action])  # Such a context may hold anything.
+        return features.tolist(), user, arms
 
     def _learn(self, context: Any, action: Any, reward: Any) -> None:
         """Reward the last choice if this is it, so that the explorer hears. Else learn a row."""
         policy, pending = self.policy, self._pending
         paid = real_number("reward", reward, policy._least_reward, policy._most_reward)
-        offer = self._offer(context, [action])
-        candidate = offer.candidate(0)
-        if pending is None or candidate not in self._shown:
-            users = None if offer.user is None else [offer.user]
-            policy.learn(offer.features, [paid], users=users, arms=offer.arms)
+        if pending is None or (mark := self._mark(context, action)) not in self._shown:
+            features, user, arms = self._offer(context, [action])
+            policy.learn(features, [paid], users=None if user is None else [user], arms=arms)
             return
         if isinstance(pending, Slate):
-            seen = np.arange(len(pending)) == self._shown.index(candidate)
+            seen = np.arange(len(pending)) == self._shown.index(mark)
             policy.update(pending, paid * seen, weight=seen)
         else:
             policy.update(pending, paid)
@@ -91,11 +91,11 @@ class Wrapper:
         if actions is None or not len(actions):
             raise ValueError("there are no actions to choose from. dynucb needs a list of them.")
         arms = [*map(encoding.arm_id, actions)] if self.policy._per == "arm" else None
-        given = encoding.entries(context)
+        is_read = self.features is None or isinstance(self.user, str | int)
+        given = encoding.entries(context) if is_read else []
         user = self._take_user(context, given)
         if self.features is None:
-            factors = [encoding.ONE] if arms else [*map(self._action_terms, actions)]
-            return Offer(self._columns.products(factors, self._context_terms(given)), user, arms)
+            return Offer(self._encode(given, None if arms else actions), user, arms)
         rows, _ = read_features(self.features(context, actions), self.policy.feature_names)
         table = np.atleast_2d(rows)
         if table.ndim != 2 or not (len(table) == len(actions) or (arms and len(table) == 1)):
@@ -126,15 +126,23 @@ class Wrapper:
             ) from None
         return as_id("user", name)
 
-    def _context_terms(self, given: encoding.Entries) -> encoding.Terms:
-        """No context is a constant. But among sparse contexts, an empty one is all zeros."""
-        if not given and (self.intercept or not self._columns.knows_contexts):
-            return encoding.ONE
-        terms = encoding.terms_of("context", given)
-        return encoding.with_intercept(terms) if self.intercept else terms
+    def _encode(self, given: encoding.Entries, actions: Sequence[Any] | None) -> FloatArray:
+        """The default features. A per-arm policy needs none of the actions."""
+        columns = self._columns
+        # No context is a constant. But among sparse contexts, an empty one is all zeros.
+        if not given and (self.intercept or not columns.knows_contexts):
+            terms = encoding.ONE
+        else:
+            terms = encoding.terms_of("context", given)
+            terms = encoding.with_intercept(terms) if self.intercept else terms
+        if actions is None:
+            return columns.of_context(terms)
+        if not isinstance(given, dict) and (vectors := self._vectors(actions)) is not None:
+            return columns.by_position(vectors, terms)
+        return columns.by_name([*map(encoding.action_terms, actions)], terms)
 
-    def _action_terms(self, action: Any) -> encoding.Terms:
-        return encoding.action_terms(action)
+    def _vectors(self, actions: Sequence[Any]) -> FloatArray | None:
+        return encoding.vectors_of(actions)
 
     def __getstate__(self) -> dict[str, Any]:
         columns = list(self._columns.pairs)

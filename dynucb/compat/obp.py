@@ -1,5 +1,6 @@
 """Any dynucb policy as a policy of Open Bandit Pipeline, which is imported only when it asks."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from dynucb._arrays import FloatArray, IntArray, as_floats
 from dynucb._checks import whole_number
-from dynucb.compat._encoding import Terms
 from dynucb.compat._wrapper import Features, User, Wrapper
 from dynucb.policies._policy import Policy
 
@@ -76,10 +76,8 @@ class OBPPolicy(Wrapper):
         action = whole_number("action", action, 0, self.n_actions - 1)
         self._learn(_one_row(context), action, np.squeeze(reward))
 
-    def _action_terms(self, action: Any) -> Terms:
-        one_hot = np.zeros(self.n_actions)
-        one_hot[action] = 1.0
-        return Terms(None, one_hot)
+    def _vectors(self, actions: Sequence[Any]) -> FloatArray:
+        return np.equal.outer(actions, np.arange(self.n_actions)).astype(np.float64)
 
 
 def _one_row(context: ArrayLike) -> FloatArray:

@@ -1,6 +1,7 @@
 """The stand-in and the real mabwiser, side by side."""
 
 import copy
+import doctest
 import inspect
 import pickle
 
@@ -194,6 +195,14 @@ def test_policies_have_the_same_fields_and_mabwisers_own_are_accepted(kind):
     for mab in both:
         mab.fit(*draw_log(0, [0, 1], 9, 2))
     assert both[0].predict_expectations([[1, 2]]) == both[1].predict_expectations([[1, 2]])
+
+
+@pytest.mark.parametrize("kind", ["LinUCB", "LinGreedy", "LinTS"])
+def test_mabwisers_documented_examples_run_with_one_import_changed(kind):
+    text = getattr(real.LearningPolicy, kind).__doc__.replace("mabwiser.mab", ours.__name__)
+    example = doctest.DocTestParser().get_doctest(text, {}, kind, None, 0)
+    failed, attempted = doctest.DocTestRunner().run(example, clear_globs=False)
+    assert (failed, attempted > 5, type(example.globs["mab"])) == (0, True, ours.MAB)
 
 
 def test_the_public_interface_is_whole():

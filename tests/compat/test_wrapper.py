@@ -1,11 +1,13 @@
 """What all wrappers share: the way from contexts and actions to features, users and arms."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from dynucb import DynUCB, LinUCB
+from dynucb import DynUCB, ExponentiatedGradient, LinUCB
 from dynucb.compat.coba import CobaLearner
 
 
@@ -30,6 +32,7 @@ def learned(dim, context, action, per=None, **settings):
         ({"x": 2}, {"hot": 3, "sweet": 1}, {"intercept": True}, [3, 6, 1, 2]),
         (pd.Series({"x": 2, "y": 3}), (1, 5), {"per": "arm"}, [2, 3]),
         ({"word": "abc"}, 2, {"features": lambda c, actions: [[len(c["word"]), *actions]]}, [3, 2]),
+        (SimpleNamespace(items=[[4, 5]]), 0, {"features": lambda c, _: c.items}, [4, 5]),
         ("abc", 2, {"features": lambda context, _: [len(context), 1], "per": "arm"}, [3, 1]),
     ],
 )
@@ -70,6 +73,20 @@ def test_a_per_arm_policy_tells_any_actions_apart():
     assert len(learner.policy.arms) == 5
 
 
+def test_a_function_of_any_context_still_rewards_the_decision():
+    def features(context, actions):
+        return np.outer(actions, context["vector"])
+
+    learner = CobaLearner(LinUCB(2, explore=ExponentiatedGradient(), seed=0), features=features)
+    alone = LinUCB(2, explore=ExponentiatedGradient(), seed=0)
+    for vector in np.eye(2):
+        action, _ = learner.predict({"vector": vector.copy()}, [1, 2])
+        learner.learn({"vector": vector.copy()}, action, 1.0)
+        alone.update(alone.select(np.outer([1, 2], vector)), 1.0)
+    assert np.ptp(alone.epsilon_probabilities) > 0
+    assert_allclose(learner.policy.epsilon_probabilities, alone.epsilon_probabilities)
+
+
 def test_late_rewards_and_a_reused_context_teach_the_right_rows():
     learner, context = CobaLearner(LinUCB(1, per="arm")), [1.0]
     learner.predict(context, ["tea"])
@@ -108,6 +125,8 @@ def test_bad_settings_are_refused():
         CobaLearner(LinUCB)
     with pytest.raises(TypeError, match="function"):
         CobaLearner(LinUCB(2), features=["a", "ax"])
+    with pytest.raises(TypeError, match="user must be"):
+        CobaLearner(LinUCB(2), user=["ann", "bo"])
     with pytest.raises(ValueError, match="intercept"):
         CobaLearner(LinUCB(2), features=np.outer, intercept=True)
     with pytest.raises(ValueError, match="no actions"):
