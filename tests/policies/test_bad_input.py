@@ -294,5 +294,5 @@ def test_bad_settings_are_refused_by_name(kind):
 
 
 def test_the_base_class_cannot_be_made():
-    with pytest.raises(TypeError, match="DynUCB"):
+    with pytest.raises(TypeError, match="Make an AutoUCB"):
         dynucb.Policy()

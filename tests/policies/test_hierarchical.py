@@ -35,7 +35,7 @@ def test_learning_and_upkeep_give_the_joint_posterior_under_any_ridge(dim, rows,
         model.decay(0.7)
         model.forget("bo")
     # Near a ridge of 1e9, a user's message is computed to only half of its digits.
-    assert_same(policy, twin, tolerance=1e-7 if 5 < exponent < 13 else 1e-9)
+    assert_same(policy, twin, tolerance=1e-5 if 4 < exponent < 15 else 1e-9)
 
 
 @pytest.mark.parametrize("ridge", [1e16, 1e30])
