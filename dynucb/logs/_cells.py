@@ -68,7 +68,7 @@ class Cells:
         """Tidied texts, of which some may be equal, and the position of each cell's among them."""
         index = {text: i for i, text in enumerate(dict.fromkeys(self.texts))}
         codes = np.fromiter(map(index.__getitem__, self.texts), np.int64, len(self.texts))
-        return list(map(text_of, index)), codes
+        return list(map(str.strip if "".join(index).isascii() else text_of, index)), codes
 
     def counts(self) -> dict[str, int]:
         """How often each tidied text occurs."""

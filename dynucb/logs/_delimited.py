@@ -15,6 +15,8 @@ from dynucb.logs._table import CHUNK_ROWS, Chunk, Table, folded, open_text
 HEAD_LINES = 100
 _DELIMITERS = ",;\t|"
 
+Record = tuple[str, ...]  # The garbage collector soon leaves a tuple alone, but never a list.
+
 
 class Delimited(Table):
     """Rows are numbered as in a spreadsheet, from the top of the file."""
@@ -63,10 +65,10 @@ class Delimited(Table):
                         for name, j in positions.items()
                     }
 
-    def _take(self, reader: Iterator[list[str]], first: int) -> list[list[str]]:
-        records: list[list[str]] = []
+    def _take(self, reader: Iterator[list[str]], first: int) -> list[Record]:
+        records: list[Record] = []
         try:
-            records.extend(itertools.islice(reader, CHUNK_ROWS))
+            records.extend(map(tuple, itertools.islice(reader, CHUNK_ROWS)))
         except csv.Error as error:
             raise ValueError(
                 f"row {first + len(records)} of {self.name} cannot be read ({error}). Look there "
@@ -74,7 +76,7 @@ class Delimited(Table):
             ) from None
         return records
 
-    def _filled(self, records: list[list[str]], first: int, key: int) -> Sequence[int]:
+    def _filled(self, records: list[Record], first: int, key: int) -> Sequence[int]:
         """Which records are not blank. Each of those must have a field under every name."""
         width = max(j for j, name in enumerate(self.header, 1) if name.strip())
         if set(map(len, records)) == {width} and all(map(str.strip, map(itemgetter(key), records))):
