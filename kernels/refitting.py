@@ -32,9 +32,11 @@ from dynucb.kernels.ridge.sums import (
 from dynucb.kernels.ridge.update import update_sums, write_row
 from dynucb.kernels.table import give_back
 
-FIRST_RIDGE = 3.0  # in units of the mean |x|^2. It holds until the data say otherwise
-FIRST_ROWS = 3.0  # how many rows that belief, and that all reward is noise, count as
+FIRST_RIDGE = 6.0  # in units of the mean |x|^2. It holds until the data say otherwise
+FIRST_WEIGHTS = 30.0  # how many well-determined weights that belief counts as
+FIRST_ROWS = 3.0  # and how many rows the belief that all reward is noise
 RIDGES = 1e-3, 1e4
+SHARED_RIDGE = 0.01  # Any stronger, and users who all agree would settle before they explore.
 CLUSTER_RIDGE = 3.0  # draws a cluster's centre toward everybody's
 SMALL_SHARE = 1e-3  # A user is left out of a cluster of which she has less.
 TINY = 1e-100
@@ -117,7 +119,7 @@ def retune(policy: Mixed) -> float:
     freedom = max(fit.mass * fit.rows - gamma, 0.0)
     variance = (errors + FIRST_ROWS * fit.power) / (freedom + FIRST_ROWS)
     first_offset = variance / (FIRST_RIDGE * fit.length)
-    offset = (offsets + FIRST_ROWS * first_offset) / (gamma + FIRST_ROWS)
+    offset = (offsets + FIRST_WEIGHTS * first_offset) / (gamma + FIRST_WEIGHTS)
     policy.noise = math.sqrt(variance)
     return min(max(variance / offset, RIDGES[0] * fit.length), RIDGES[1] * fit.length)
 
@@ -128,7 +130,7 @@ def place_centres(policy: Mixed) -> None:
     dim, shared, pull = policy.dim, policy.shared, policy.gain
     clear_sums(shared)
     add_scaled_sums(shared, messages_of(policy, 0), 1.0)
-    shared.ridge = policy.fit.length
+    shared.ridge = SHARED_RIDGE * policy.fit.length
     refactor(shared, policy.work)
     for k in range(policy.count + 1):
         model = messages_of(policy, k)

@@ -16,7 +16,7 @@ from dynucb.kernels.mixture import MOST_CLUSTERS, Fit, Mixed
 from dynucb.kernels.models import auto as model
 from dynucb.kernels.offer import Offer
 from dynucb.kernels.owners import Owner
-from dynucb.kernels.refitting import FIRST_RIDGE
+from dynucb.kernels.refitting import FIRST_RIDGE, SHARED_RIDGE
 from dynucb.kernels.ridge.layout import TILE, Model, padded_size, positions
 from dynucb.policies._pooled import Pooled
 
@@ -66,7 +66,7 @@ class AutoUCB(Pooled):
     ) -> None:
         self._struct = struct = Mixed(margin=2 * (MOST_CLUSTERS + 1))
         self._set_up(struct, model, "user", n_features, alpha, FIRST_RIDGE, explore, seed)
-        self._set_up_pooling(struct)
+        self._set_up_pooling(struct, SHARED_RIDGE)
 
         dim, room = self._n_features, MOST_CLUSTERS + 1
         self._fit = Fit(mass=1.0, length=1.0, power=1.0)

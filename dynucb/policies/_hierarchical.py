@@ -44,7 +44,7 @@ class HierarchicalUCB(Pooled):
     ) -> None:
         self._struct = struct = model.Hierarchy()
         self._set_up(struct, model, "user", n_features, alpha, ridge, explore, seed)
-        self._set_up_pooling(struct)
+        self._set_up_pooling(struct, 1.0)
 
     def _withdraw(self, user: Id, slot: int) -> None:
         if slot >= 0:

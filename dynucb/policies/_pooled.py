@@ -11,9 +11,9 @@ from dynucb.policies._policy import Policy
 
 
 class Pooled(Policy):
-    def _set_up_pooling(self, struct: Struct) -> None:
+    def _set_up_pooling(self, struct: Struct, ridge: float) -> None:
         state, row = self._state, padded_size(self._n_features)
-        self._pooling = {"shared": state.blank_model(1.0), "message": state.blank_model(1.0)}
+        self._pooling = {"shared": state.blank_model(ridge), "message": state.blank_model(ridge)}
         self._pooling |= {"taste": aligned_zeros(row), "gain": aligned_zeros(row)}
         for name, array in self._pooling.items():
             setattr(struct, name, address_of(array))

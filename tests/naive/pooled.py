@@ -57,6 +57,6 @@ class AutoUCB(Pooled):
         fit, z = Fit(self.policy), self.evidence(user)
         identity = np.eye(self.n_features)
         own = np.linalg.inv(z[:, :-1].T @ z[:, :-1] + fit.ridge * identity)
-        shared = np.linalg.inv(fit.shared + fit.length * identity)
+        shared = np.linalg.inv(fit.shared + 0.01 * fit.length * identity)
         covariance = fit.noise**2 * (own + fit.ridge**2 * own @ shared @ own)
         return fit.taste(z, fit.centre(z, fit.trust)), covariance

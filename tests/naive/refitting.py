@@ -116,7 +116,7 @@ class Fit:
         self.retune()
         identity = np.eye(self.centres.shape[1])
         self.shared, groups = self.precisions[0], []
-        common = np.linalg.solve(self.shared + self.length * identity, self.pulls[0])
+        common = np.linalg.solve(self.shared + 0.01 * self.length * identity, self.pulls[0])
         for precision, pull, scatter in zip(
             self.precisions, self.pulls, self.scatters, strict=True
         ):
@@ -139,6 +139,6 @@ class Fit:
         errors = max(self.unexplained - 2 * explained - self.ridge * offsets, 0)
         gamma = np.trace(self.precisions[0]) / self.ridge
         variance = (errors + 3 * self.power) / (max(self.mass * self.rows - gamma, 0) + 3)
-        offset = (offsets + variance / self.length) / (gamma + 3)
+        offset = (offsets + 30 * variance / (6 * self.length)) / (gamma + 30)
         self.noise = math.sqrt(variance)
         self.ridge = np.clip(variance / offset, 1e-3 * self.length, 1e4 * self.length)

@@ -233,19 +233,26 @@ def test_ids_are_unique_across_threads():
     assert len(set(itertools.chain(*ids))) == 2000
 
 
-@pytest.mark.parametrize("kind", [kind for kind in LINEAR if kind not in ("hierarchical", "auto")])
+@pytest.mark.parametrize("kind", LINEAR)
 def test_python_runs_while_a_kernel_learns(kind):
     """One kernel call learns all rows, so only a thread that runs during it sees a part of them."""
     policy, rows = make(kind).learn(**log(1, kind=kind)), log(50_000, kind=kind)
     struct, size = policy._state.struct, 50_000  # The property would wait for the lock.
+    make_room, pauses = policy._make_room, {0, size}
+
+    def pause(rows):  # The kernel has returned, for more memory.
+        pauses.add(struct.n_updates - before)
+        make_room(rows)
+
+    policy._make_room = pause
     with ThreadPoolExecutor(1) as pool:
         for _ in range(200):
-            before, learning = struct.n_updates, pool.submit(policy.learn, **rows)
-            seen = set()
+            before, seen = struct.n_updates, set()
+            learning = pool.submit(policy.learn, **rows)
             while not learning.done():
                 seen.add(struct.n_updates - before)
             learning.result()
-            if len(seen - {0, size}) > 20:  # More than the pauses in which memory is found.
+            if seen - pauses:
                 return
     pytest.fail("no Python code ran during the kernel")
 
