@@ -127,13 +127,13 @@ class Upkeep(Saving):
                 "base has learned more rows than other, so other did not start from it"
             )
         inherited = set(start.header["ids"] if start else ())
+        old_removals = set(start.header["removed"] if start else ())  # Other may have undone them.
         kept = (gain.n_rows > 0) | np.array([name not in inherited for name in ids], bool)
         with self._lock, uninterrupted():
-            if dropped := [
-                n for n, k in zip(ids, kept, strict=True) if k and n in self._lineup.removed
-            ]:
+            gone = {arm for arm, _ in self._lineup.removed.items() - old_removals}
+            if dropped := [n for n, k in zip(ids, kept, strict=True) if k and n in gone]:
                 warn(f"dropped what other learned of the removed arm(s) {dropped!r:.200}")
-                kept &= np.array([name not in self._lineup.removed for name in ids])
+                kept &= np.array([name not in gone for name in ids])
             is_new = self._find_all(ids) < 0
             self._enrol([ids[i] for i in np.flatnonzero(kept)])
             slots = self._find_all(ids)

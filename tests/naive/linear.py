@@ -26,7 +26,7 @@ class LinUCB:
     def __init__(self, n_features, *, per=None, arms=(), alpha=1.0, ridge=1.0):
         self.n_features, self.per, self.alpha, self.ridge = n_features, per, alpha, ridge
         self.rows = {arm: [] for arm in arms}
-        self.removed = set()
+        self.removed = {}  # For each arm, a serial that tells this removal from others.
         self.t = 1
 
     def solve(self, owners):
@@ -82,11 +82,11 @@ class LinUCB:
 
     def enrol(self, owner):
         self.rows.setdefault(owner, [])
-        self.removed.discard(owner)
+        self.removed.pop(owner, None)
 
     def remove_arm(self, arm):
         del self.rows[arm]
-        self.removed.add(arm)
+        self.removed[arm] = next(_serials)
 
     def forget(self, user):
         self.rows.pop(user, None)
@@ -94,6 +94,9 @@ class LinUCB:
     def decay(self, factor):
         for rows in self.rows.values():
             rows[:] = [row._replace(weight=factor * row.weight) for row in rows]
+
+    def removed_since(self, base):
+        return {arm for arm, _ in self.removed.items() - (base.removed.items() if base else set())}
 
     def news(self, base=None):
         """By owner, the rows that `base` lacks. An owner who is new counts even without any."""
@@ -104,7 +107,8 @@ class LinUCB:
 
     def merge(self, other, base=None):
         for owner, rows in other.news(base).items():
-            if owner not in self.removed:
+            if owner not in self.removed_since(base):
+                self.removed.pop(owner, None)
                 copies = [row._replace(serial=next(_serials)) for row in rows]
                 self.rows.setdefault(owner, []).extend(copies)
         self.t += other.t - (1 if base is None else base.t)

@@ -215,7 +215,8 @@ class Interleaving(RuleBasedStateMachine):
             self.policy.recluster(max_sweeps=max_sweeps)
 
     def merge(self, other, other_twin, base=None, base_twin=None):
-        with warns_if(self.twin.removed & other_twin.news(base_twin).keys(), "removed arm"):
+        dropped = self.twin.removed_since(base_twin) & other_twin.news(base_twin).keys()
+        with warns_if(dropped, "removed arm"):
             self.policy.merge(other, base=base)
         self.twin.merge(other_twin, base_twin)
 

@@ -118,6 +118,15 @@ def test_a_removed_arm_stays_removed_and_a_new_one_arrives(kind):
     assert policy.arms == [0, 1, 3, 4, "idle"]
 
 
+@per_arm_ridge_policies
+def test_an_arm_that_a_replica_brought_back_returns(kind):
+    base = trained(kind)
+    base.remove_arm(2)
+    policy, replica = copy.deepcopy(base), copy.deepcopy(base)
+    replica.learn(**traffic(5, arms=[2]))
+    np.testing.assert_allclose(predictions(policy.merge(replica, base=base)), predictions(replica))
+
+
 @exact_policies
 def test_merging_with_nothing_new_keeps_the_decisions(kind):
     policy, expected = trained(kind), trained(kind)
