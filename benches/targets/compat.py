@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benches.targets.measure import Figure, interleaved
 from dynucb import LinUCB
@@ -39,7 +40,8 @@ def race(
     least: float | None = None,
 ) -> Iterator[Figure]:
     """Do one job with ours and with theirs. `per` is its number of rounds or rows."""
-    seconds = interleaved({"dynucb": partial(job, pair[0]), "theirs": partial(job, pair[1])})
+    with threadpool_limits(1):  # On shared cores BLAS's threads stall, which would flatter us.
+        seconds = interleaved({"dynucb": partial(job, pair[0]), "theirs": partial(job, pair[1])})
     for who, cost in seconds.items():
         yield Figure(f"{name}: {who}", 1e6 * cost / per, "us")
     yield Figure(f"{name}: speed-up", seconds["theirs"] / seconds["dynucb"], "times", least)

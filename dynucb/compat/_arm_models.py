@@ -153,7 +153,7 @@ class ArmModels:
         state = self._state
         starts = [state.owner(slot).model or state.prior_address for slot in self._slots.tolist()]
         weights = load_words(np.array(starts), self._words_of_weights, np.float64)
-        means, first = contexts @ weights.T, dict[bytes, int]()
+        means, first = contexts @ weights.T.copy(), dict[bytes, int]()
         for arm, row in enumerate(weights):  # Equal models must tie, however BLAS rounds columns.
             if (twin := first.setdefault(row.tobytes(), arm)) != arm:
                 means[:, arm] = means[:, twin]

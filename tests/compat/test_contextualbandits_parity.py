@@ -15,13 +15,7 @@ from tests.compat.logs import ARRAYS, COLUMNS, draw_log, seeded
 
 real = pytest.importorskip("contextualbandits.online")
 
-
-def thinned(table):
-    """The original fails if an arm's rows are all zeros, so the first column stays."""
-    return sparse.csr_matrix(table * ((table > -0.5) | (np.arange(table.shape[1]) == 0)))
-
-
-FORMS = ARRAYS | {"sparse": thinned}
+FORMS = ARRAYS | {"sparse": lambda table: sparse.csr_matrix(table * (table > -0.5))}
 del FORMS["read-only"]  # The original cannot take it.
 STEPS = st.tuples(
     st.sampled_from(["fit", "partial_fit", "partial_fit", "add", "drop", "pickle"]),
@@ -81,7 +75,10 @@ def test_any_history_gives_the_same_scores_and_decisions(steps, settings, named,
         for policy in mine, theirs:
             if action in ("fit", "partial_fit"):
                 a, r, table = draw_log(seed, arms[seed % 2 :], rows, dim)
-                log = FORMS[form](table), COLUMNS[column](a), COLUMNS[column](r)
+                table = FORMS[form](table)
+                if form == "sparse" and policy is theirs:  # See the test of its sparse updates.
+                    table = table.toarray()
+                log = table, COLUMNS[column](a), COLUMNS[column](r)
                 assert getattr(policy, action)(*log) is policy
             elif action == "add" and policy.is_fitted:
                 policy.add_arm(f"new {count}" if named else None)
@@ -116,6 +113,20 @@ def test_unfitted_policies_answer_in_the_same_shapes():
     assert set(got["choice"]) == set(wanted["choice"]) == {"a", "b"}
     for key in "score", "scores":
         assert_array_equal(got[key], wanted[key], strict=True)
+
+
+def test_the_originals_sparse_updates_disagree_with_its_dense_ones():
+    a, r, table = map(np.array, draw_log(0, [0], 2, 3))
+    mine, theirs, theirs_dense = (
+        kind(2, use_float=False).fit(form(table), a, r).decision_function(table)
+        for kind, form in [
+            (LinUCB, sparse.csr_matrix),
+            (real.LinUCB, sparse.csr_matrix),
+            (real.LinUCB, np.array),
+        ]
+    )
+    assert_allclose(mine, theirs_dense, rtol=1e-9)
+    assert np.abs(theirs - theirs_dense).max() > 0.01
 
 
 def test_the_originals_second_fit_adds_to_its_first():
