@@ -4,7 +4,7 @@ import heapq
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,9 @@ from dynucb.kernels.policy import LARGEST
 from dynucb.logs._cells import Cells, option
 from dynucb.logs._encoding import Category, Column, Encoding, Number
 from dynucb.logs._numbers import number_of, number_readers, read_settled, settle_marks
+from dynucb.logs._slips import look_alikes
 from dynucb.logs._spelling import Spelling
-from dynucb.logs._table import Chunk, Table
+from dynucb.logs._table import Chunk, Table, matches
 
 MAX_LEVELS, MAX_WIDTH = 64, 1024
 _COUNTED = 50_000  # distinct values of a column. Beyond that, the rarest are let go.
@@ -30,14 +31,14 @@ class FeatureSurvey:
         self,
         table: Table,
         names: Sequence[str],
-        categorical: Collection[str],
+        categorical: Sequence[str],
         decimal: str | None,
         known: Sequence[Column] = (),
     ) -> None:
         self._table, self._known = table, {column.name: column for column in known}
         self._columns = {}
         for name in names:
-            is_text = name in categorical or table.is_categorical(name)
+            is_text = bool(matches(name, categorical)) or table.is_categorical(name)
             if name in self._known:
                 is_text = isinstance(self._known[name], Category)
             self._columns[name] = _Tally(Spelling({} if is_text else number_readers(decimal)))
@@ -138,6 +139,7 @@ class _Tally:
                 f"Column {name!r} has more than {MAX_LEVELS} categories. The {len(levels)} most "
                 f"common, with {share:.0%} of the rows, are told apart, and the rest count as one."
             )
+        notes += look_alikes(name, levels)
         return Category(name, tuple(sorted(levels)))
 
 

@@ -11,7 +11,9 @@ from dynucb.logs._encoding import Encoding
 from dynucb.logs._features import FeatureSurvey
 from dynucb.logs._log import MAX_ARMS, Log
 from dynucb.logs._roles import column_names
+from dynucb.logs._slips import refuse_totals
 from dynucb.logs._sources import open_table
+from dynucb.logs._table import matches
 
 
 class Items(NamedTuple):
@@ -58,6 +60,7 @@ def read_items(source: Any, features: str | Iterable[str] | None, log: Log) -> I
             f"{missing[0]!r:.60}. Ids are compared as text, so 7 is neither 007 nor 7.0."
         )
 
+    refuse_totals(chunk[key], arm in log.arm_numbers)
     encoding, parts = survey.settle([], log.notes), list(map(survey.read, chunks))
     arms = log.arms + sorted(row_of.keys() - log.arms)
     order = [row_of[arm] for arm in arms]
@@ -66,5 +69,5 @@ def read_items(source: Any, features: str | Iterable[str] | None, log: Log) -> I
 
 def _check_categorical(log: Log, item_features: tuple[str, ...]) -> None:
     for name in log.roles.categorical:
-        if name not in log.roles.features + item_features:
+        if not matches(name, log.roles.features + item_features):
             raise ValueError(f"{name!r} is named as categorical, but it is not among the features")

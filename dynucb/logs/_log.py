@@ -15,6 +15,7 @@ from dynucb.logs._features import FeatureSurvey
 from dynucb.logs._numbers import number_readers, read_flags, read_numbers, read_settled
 from dynucb.logs._roles import Roles
 from dynucb.logs._rows import Rows
+from dynucb.logs._slips import look_alikes, refuse_totals
 from dynucb.logs._sources import Dialect, open_table
 from dynucb.logs._spelling import Spelling
 from dynucb.logs._table import CHUNK_ROWS, Chunk
@@ -52,10 +53,10 @@ class Log:
                 show(self.n_rows)
         if not self.n_rows:
             raise ValueError(f"{table.name} has no rows below its header")
-        self._refuse_totals(chunk[roles.arm])
+        refuse_totals(chunk[roles.arm], self._arms[chunk[roles.arm].texts[-1].strip()] > 1)
 
         #: What the user should know of how the log was read.
-        self.notes: list[str] = []
+        self.notes = list(look_alikes(roles.arm, self._arms))
         self.encoding = self._features.settle([self._reward, self._propensity], self.notes)
         (self.reward_range,) = (self._extremes[name] for name in self._reward.viable)
         self.arms = sorted(self._arms)
@@ -113,11 +114,6 @@ class Log:
             chunk[roles.position].require(np.isin(places, np.arange(MAX_POSITION + 1)), need)
             self._positions.update(np.unique(places).astype(np.int64).tolist())
         self._features.see(chunk)
-
-    def _refuse_totals(self, arms: Cells) -> None:
-        last = arms.texts[-1].strip()
-        if self._arms[last] == 1 and last.lower() in ("total", "totals", "grand total", "sum"):
-            arms.refuse(-1, "so that looks like a row of totals. Delete it.")
 
     def _chunks(self) -> Iterator[Chunk]:
         """The surveyed rows, even if more have been appended since."""

@@ -65,7 +65,7 @@ def test_a_fraction_after_many_whole_numbers_is_kept(fraction):
     ("values", "options", "names"),
     [
         ([1, 2, 2], {}, ["x"]),
-        ([1, 2, 2], {"categorical": "x"}, ["x=1", "x=2"]),
+        ([1, 2, 2], {"categorical": "X"}, ["x=1", "x=2"]),
         (pd.Series([1, 2, 2], dtype="category"), {}, ["x=1", "x=2"]),
         (["02134", "10001", "10001"], {}, ["x=02134", "x=10001"]),
         (["NA", "DE", ""], {}, ["x=", "x=DE", "x=NA"]),
@@ -83,6 +83,7 @@ def test_what_a_column_becomes(values, options, names):
     [
         (["1", "", "3", "n/a"], "lacks a number in 2 row", 3),
         ([None, np.nan], "has no values", 1),
+        (["Oslo", "oslo", "Rome"], "both 'Oslo' and 'oslo'", 4),
         (["1", "2", "3+"], "mixes numbers with words", 4),
         ([f"page {i % 200}" for i in range(400)], "more than 64 categories", 65),
         ([f"visit {i}" for i in range(400)], "The 0 most common", 1),
@@ -92,6 +93,12 @@ def test_what_is_lost_of_a_column_is_said(values, note, width):
     with pytest.warns(UserWarning, match=note):
         fitted = fit({"x": values})
     assert (fitted.policy.n_features, fitted.policy.n_updates) == (width, len(values))
+
+
+def test_arms_that_look_alike_stay_apart_with_a_warning():
+    with pytest.warns(UserWarning, match="both 'News' and 'news'"):
+        fitted = dynucb.fit({"arm": ["news", "News"], "r": [0, 1]}, arm="arm", reward="r")
+    assert fitted.arms == ["News", "news"]
 
 
 def test_too_many_features_are_refused():
@@ -126,6 +133,7 @@ def test_an_item_table_is_joined_by_arm_and_serves_arms_that_were_never_shown():
             "no row for 1 of the log's arms, such as '01'",
         ),
         (ITEMS | {"arm": ["NA", "NA", "01", "café"]}, "row 1 of the item table is 'NA'"),
+        (ITEMS | {"arm": ["NA", "01", "café", "Total"]}, "row of totals"),
         ({"id": [1], "price": [1]}, "the item table has no column 'arm'"),
         ({"arm": ITEMS["arm"]}, "describes nothing"),
     ],
