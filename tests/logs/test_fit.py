@@ -184,4 +184,4 @@ def test_a_file_is_never_held_in_memory(monkeypatch):
         return most
 
     peak(100)
-    assert peak(20_000) < 1.2 * peak(2_000)
+    assert peak(20_000) - peak(2_000) < 18_000 * 12  # Even as arrays, a row takes 48 bytes.
