@@ -65,6 +65,8 @@ def read_log(decisions: Any, rewards: Any, contexts: Any) -> tuple[Any, Any, Flo
     """Decisions and rewards as lists or arrays, and a row of contexts for each."""
     if type(decisions) is not list:
         decisions = _column("decisions", decisions)
+    elif decisions and isinstance(decisions[0], (list, ndarray)):
+        raise ValueError(f"decisions[0] is {decisions[0]!r:.80}, but it must be a single arm")
     if type(rewards) is not list:
         rewards = _column("rewards", rewards)
     table = read_contexts(contexts, len(decisions) == 1)

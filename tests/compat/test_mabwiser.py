@@ -120,6 +120,11 @@ def test_more_arms_than_a_block_keep_their_own_models():
         assert_allclose(2 * as_table(mab.predict_expectations([[1]] * rows))[0], mab.arms)
 
 
+def test_a_list_in_place_of_an_arm_is_named():
+    with pytest.raises(ValueError, match=r"decisions\[0\] is \['p', 'q'\]"):
+        fitted().partial_fit([["p", "q"]], [1], [[1, 0]])
+
+
 def test_a_binarizer_is_refused():
     with pytest.raises(ValueError, match="binarizer"):
         fitted().add_arm("t", lambda arm, reward: 1)
