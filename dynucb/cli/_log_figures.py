@@ -38,7 +38,8 @@ def draw_evaluation(found: Evaluation, titles: dict[str, str], path: Path) -> No
 def draw_portrait(portrait: Portrait, path: Path) -> None:
     departures = portrait.departures()
     if not departures.any():
-        raise ValueError("there is nothing to draw: no weights of this policy stand out")
+        notice("warning: There is nothing to draw: no weights of this policy stand out.")
+        return
     top = np.sort(np.argsort(-np.abs(departures).max(axis=0), kind="stable")[:_MOST_FEATURES])
     names = [
         f"{group.name} ({group.members:,} users)" if portrait.noun == "cluster" else group.name

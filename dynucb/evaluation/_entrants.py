@@ -21,6 +21,7 @@ def entrants(policies: Any, has_items: bool) -> dict[str, Any]:
         named = [(str(name), policy) for name, policy in policies.items()]
     else:
         several = isinstance(policies, Iterable) and not isinstance(policies, str)
+        several = several and not hasattr(policies, "columns")
         named = [(_name_of(policy), policy) for policy in (policies if several else [policies])]
     if not 1 <= len(named) <= MAX_POLICIES:
         raise ValueError(f"there must be 1 to {MAX_POLICIES} policies, but there are {len(named)}")
@@ -51,5 +52,5 @@ def _opened(policy: Any, has_items: bool) -> Any:
         return policy
     raise TypeError(
         "a policy must be a name, a saved file, one of dynucb's policies, or a dict from arms to "
-        f"their chances, not {policy!r:.80}"
+        f"their chances, not {policy!r:.80}. Such a dict needs a name: {{'rule': {{'tea': 1}}}}."
     )

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,9 @@ from dynucb.logs._table import CHUNK_ROWS
 from dynucb.policies._policy import Policy
 
 _GROWTH = 20  # A learner catches up whenever the rows behind it have grown by one part in this.
+
+#: From rows to the features that a policy is shown in each.
+Offers: TypeAlias = Callable[[Rows], Iterable[FloatArray]]
 
 
 class Player:
@@ -46,15 +49,14 @@ class Stated(Player):
 class Frozen(Player):
     """A policy that has learned elsewhere, and learns nothing here.
 
-    `arms` maps positions among the log's arms to the policy's own ids, and `offers` gives the
-    features for each of some rows.
+    `arms` maps positions among the log's arms to the policy's own ids.
     """
 
     def __init__(
         self,
         policy: Policy,
         rows: Rows,
-        offers: Callable[[Rows], Iterable[FloatArray]],
+        offers: Offers,
         arms: Mapping[int, Id],
         n_arms: int,
         seed: int,
@@ -71,7 +73,7 @@ class Frozen(Player):
         rows = self._rows[part]
         chances = np.zeros((len(rows), self._n_arms))
         chances[:, self._arms] = _ask(
-            self._policy, rows, self._offers(rows), self._ids, len(self._arms), self._draws
+            self._policy, rows, self._offers, self._ids, len(self._arms), self._draws
         )
         return chances
 
@@ -92,7 +94,7 @@ class Learner(Player):
         found, first = [], part.start
         while first < part.stop:
             rows = self._rows[first : min(part.stop, first + max(10, first // _GROWTH))]
-            found.append(_ask(policy, rows, self._offers(rows), None, self._n_arms, self._draws))
+            found.append(_ask(policy, rows, self._offers, None, self._n_arms, self._draws))
             teach(policy, self._design, rows)
             first += len(rows)
         return np.vstack(found)
@@ -124,15 +126,24 @@ def _needs_draws(policy: Policy, rows: Rows) -> bool:
 
 
 def _ask(
-    policy: Policy, rows: Rows, offers: Iterable[FloatArray], ids: Any, count: int, draws: bool
+    policy: Policy, rows: Rows, offers: Offers, ids: Any, count: int, draws: bool
 ) -> FloatArray:
-    chances, asked = np.zeros((len(rows), count)), (offers, rows.users, rows.slots.tolist())
-    for i, (features, user, slot) in enumerate(zip(*asked, strict=True)):
-        if draws:
-            chances[i, policy.rank(features, slot + 1, user, ids).indices[slot]] = 1.0
-        else:
-            chances[i] = policy.probabilities(features, user, ids)
+    if not draws:
+        firsts, alike = _distinct(rows, policy._per == "user")
+        asked = zip(offers(rows[firsts]), rows.users[firsts], strict=True)
+        return np.array([policy.probabilities(*offer, ids) for offer in asked])[alike]
+    chances, columns = np.zeros((len(rows), count)), (offers(rows), rows.users, rows.slots.tolist())
+    for i, (features, user, slot) in enumerate(zip(*columns, strict=True)):
+        chances[i, policy.rank(features, slot + 1, user, ids).indices[slot]] = 1.0
     return chances
+
+
+def _distinct(rows: Rows, by_user: bool) -> tuple[IntArray, IntArray]:
+    """The first of each set of rows that look alike to a policy, and the set of each row."""
+    users = rows.users if by_user else [None] * len(rows)
+    keys = zip(users, *(column.tolist() for column in rows.values.values()), strict=True)
+    firsts = map(dict[Any, int]().setdefault, keys, range(len(rows)))
+    return np.unique(np.fromiter(firsts, np.int64), return_inverse=True)
 
 
 def _play(

@@ -12,6 +12,7 @@ from dynucb._ids import Id
 from dynucb.evaluation._entrants import UNIFORM
 from dynucb.evaluation._players import Frozen, Learner, Player, Stated, offers_of
 from dynucb.logs._cells import option, text_of
+from dynucb.logs._design import plan
 from dynucb.logs._encoded import EncodedPolicy
 from dynucb.logs._encoding import Encoding, Number, Values
 from dynucb.logs._fingerprint import hash_rows
@@ -71,16 +72,19 @@ class Stage:
         log, design, policy = self.log, saved._design, saved.policy
         user = log.roles.user or (saved._user if policy._per == "user" else None)
         roles = dataclasses.replace(log.roles, features=tuple(saved.columns), user=user)
-        rows = Log(log.source, roles, log.dialect, log.progress, design.context.columns).load()
-        n_arms = len(log.arms)
+        again = Log(log.source, roles, log.dialect, log.progress, design.context.columns)
+        rows, n_arms = again.load(), len(log.arms)
         if saved._fingerprint.is_in(hash_rows(rows, log.arms, saved.columns)):
             log.notes.append(
                 f"{name} was fitted to rows of this log, and scoring it on them would flatter it. "
                 "In its place stands a new policy with the same settings and columns, which "
                 "learns as it goes. To score the saved one, use a log that it has not seen."
             )
-            described = None if design.items is None else design.items[saved._numbers_of(log.arms)]
-            design = dataclasses.replace(design, arms=log.arms, items=described)
+            if design.items is None or not set(design.arms).issuperset(log.arms):
+                design = plan(again, self.items, policy._per, name, log.notes)
+            else:
+                described = design.items[saved._numbers_of(log.arms)]
+                design = dataclasses.replace(design, arms=log.arms, items=described)
             return Learner(policy, design, rows, n_arms, self.seed)
         arms = self._common_arms(name, saved.arms)
         own = slice(None) if design.items is None else saved._numbers_of(map(str, arms.values()))

@@ -1,9 +1,11 @@
 """A stretch of one column as it was stored, and where each of its cells stands."""
 
+import itertools
 import math
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -32,6 +34,10 @@ def text_of(value: Any) -> str:
     return "" if value is None or type(value).__name__ in ("NAType", "NaTType") else str(value)
 
 
+def _tidy(texts: Iterable[str]) -> Iterator[str]:
+    return map(partial(unicodedata.normalize, "NFC"), map(str.strip, texts))
+
+
 class CellError(ValueError):
     """A cell that cannot be read, and its row."""
 
@@ -51,10 +57,16 @@ class Cells:
         return isinstance(self.values, np.ndarray)
 
     @cached_property
+    def kinds(self) -> frozenset[type]:
+        return frozenset(map(type, self.values))
+
+    @cached_property
     def texts(self) -> Sequence[str]:
         """The cells as text, which may still have spaces around it."""
-        values = self.values.tolist() if isinstance(self.values, np.ndarray) else self.values
-        if set(map(type, values)) <= {str}:
+        values = self.values
+        if isinstance(values, np.ndarray):
+            return list(map(str if values.dtype.kind in "iu" else text_of, values.tolist()))
+        if self.kinds <= {str}:
             return values
         texts: list[str] = []
         try:
@@ -63,19 +75,16 @@ class Cells:
             raise ValueError(f"{self.place(len(texts))}: {error}") from None
         return texts
 
+    def tidied(self) -> list[str]:
+        """Each cell as `text_of` gives it."""
+        return list(_tidy(self.texts))
+
     @cached_property
     def coded(self) -> tuple[list[str], IntArray]:
         """Tidied texts, of which some may be equal, and the position of each cell's among them."""
-        index = {text: i for i, text in enumerate(dict.fromkeys(self.texts))}
+        index = defaultdict[str, int](itertools.count().__next__)
         codes = np.fromiter(map(index.__getitem__, self.texts), np.int64, len(self.texts))
-        return list(map(str.strip if "".join(index).isascii() else text_of, index)), codes
-
-    def counts(self) -> dict[str, int]:
-        """How often each tidied text occurs."""
-        (distinct, codes), counts = self.coded, dict[str, int]()
-        for text, count in zip(distinct, np.bincount(codes).tolist(), strict=True):
-            counts[text] = counts.get(text, 0) + count
-        return counts
+        return list(_tidy(index)), codes
 
     def convert(self, read: Callable[[str], float], fault: str) -> FloatArray:
         """Read each distinct text once, and refuse the first for which `read` raises."""

@@ -50,22 +50,39 @@ class Delimited(Table):
         )
 
     def _read(self, positions: dict[str, int]) -> Iterator[Chunk]:
-        first = self._header_row + 1
+        first, at = self._header_row + 1, list(positions.values())
         with open_text(self._path, self._encoding) as file:
-            lines = itertools.islice(file, self._header_lines, None)
-            reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
-            while records := self._take(reader, first):
-                kept = self._filled(records, first, next(iter(positions.values())))
-                rows, first = first + np.array(kept, np.int64), first + len(records)
-                if len(kept) < len(records):
-                    records = [records[i] for i in kept]
-                if records:
+            rest = itertools.islice(file, self._header_lines, None)
+            while lines := list(itertools.islice(rest, CHUNK_ROWS)):
+                count, kept = len(lines), np.arange(len(lines))
+                if not (columns := self._split(lines, at)):
+                    records = self._take(itertools.chain(lines, rest), first)
+                    count, kept = len(records), np.array(self._filled(records, first, at[0]), int)
+                    if len(kept) < count:
+                        records = [records[i] for i in kept]
+                    columns = [list(map(itemgetter(j), records)) for j in at]
+                if len(kept):
                     yield {
-                        name: Cells(self.name, name, rows, list(map(itemgetter(j), records)))
-                        for name, j in positions.items()
+                        name: _Texts(self.name, name, first + kept, column)
+                        for name, column in zip(positions, columns, strict=True)
                     }
+                first += count
 
-    def _take(self, reader: Iterator[list[str]], first: int) -> list[Record]:
+    def _split(self, lines: list[str], at: list[int]) -> list[list[str]] | None:
+        """These columns, if the lines are whole rows without quotes. It is faster than `csv`."""
+        mark, width = self.delimiter, len(self.header)
+        text = mark.join(lines)
+        if '"' in text or set(map(str.count, lines, itertools.repeat(mark))) != {width - 1}:
+            return None
+        if max(map(len, lines)) > csv.field_size_limit():
+            return None
+        fields = text.split(mark)
+        columns = [fields[j::width] for j in at]
+        return columns if all(map(str.strip, set(columns[0]))) else None
+
+    def _take(self, lines: Iterator[str], first: int) -> list[Record]:
+        """A record takes a line or more, so a chunk of them uses up a chunk of lines."""
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
         records: list[Record] = []
         try:
             records.extend(map(tuple, itertools.islice(reader, CHUNK_ROWS)))
@@ -90,6 +107,10 @@ class Delimited(Table):
                     f"or delete the row, and quote values that hold {self.delimiter!r}."
                 )
         return kept
+
+
+class _Texts(Cells):
+    kinds = frozenset([str])
 
 
 def _lines(file: TextIO) -> Iterator[str]:

@@ -18,7 +18,7 @@ from dynucb.logs._log import Log
 
 #: Products are added while there are no more features than this, for one model and for many.
 MAX_SHARED, MAX_PER_USER = 256, 128
-_MODEL_BYTES = 4e9  # for all users' models together
+_MODEL_BYTES, _MOST_BYTES = 4e9, 16e9  # for all users' models together: the aim, and the limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +76,7 @@ def plan(log: Log, items: Items | None, per: str | None, name: str, notes: list[
     items = items or one_hot(log, f"{name} has no model for each arm, so it")
     most = MAX_SHARED
     if per == "user":
+        _check_memory(len(items.encoding.labels), log.n_regulars, name)
         most = min(MAX_PER_USER, int(math.sqrt(_MODEL_BYTES / 8 / (log.n_regulars or 1))))
     room, kept = most // len(items.encoding.labels) - 1, list[Column]()
     for column in log.encoding.columns:
@@ -89,6 +90,16 @@ def plan(log: Log, items: Items | None, per: str | None, name: str, notes: list[
             "the arms by fewer item features."
         )
     return Design(Encoding(kept), items.arms, items.expand(), tuple(items.encoding.labels))
+
+
+def _check_memory(width: int, n_users: int, name: str) -> None:
+    """Columns can be left out to save memory, but what describes the arms cannot."""
+    if width > MAX_PER_USER and (size := 8 * width**2 * n_users) > _MOST_BYTES:
+        raise ValueError(
+            f"{name} would need about {size / 1e9:,.0f} GB, for {n_users:,} users' models of "
+            f"{width:,} features. Describe the arms by at most {MAX_PER_USER - 1} features, with "
+            f"{option('items')}, or use linucb."
+        )
 
 
 def one_hot(log: Log, subject: str) -> Items:

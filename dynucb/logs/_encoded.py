@@ -163,7 +163,7 @@ class EncodedPolicy:
             except (TypeError, ValueError) as error:
                 raise type(error)(f"in column {column.name!r}, {error}") from None
         if user is None and self._user and matches(self._user, list(map(str, cells))):
-            user = _cell(cells, self._user)
+            user = cell if text_of(cell := _cell(cells, self._user)) else None
         name = None if user is None else text_of(as_id("user", user))
         ids = None if arms is None else list(map(text_of, as_ids("arms", arms)))
         (context,) = design.context.expand(values, 1)

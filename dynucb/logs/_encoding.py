@@ -70,7 +70,12 @@ class Category:
         return {level: i for i, level in enumerate(self.levels)}
 
     def value_of(self, raw: Any) -> float:
-        return self._positions.get(text_of(raw), -1)
+        """A number or a flag also finds a level as a file spells it, such as 1.0 or TRUE."""
+        text = text_of(raw)
+        if text not in self._positions and not isinstance(raw, str):
+            spellings = f"{text}.0", text.title(), text.upper()
+            text = next(filter(self._positions.__contains__, spellings), text)
+        return self._positions.get(text, -1)
 
     def fill(self, values: FloatArray, out: FloatArray) -> None:
         (known,) = np.nonzero(values >= 0)

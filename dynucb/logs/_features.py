@@ -71,7 +71,7 @@ class FeatureSurvey:
     def read(self, chunk: Chunk) -> dict[str, FloatArray]:
         """The values of a chunk, once all is settled."""
         return {
-            column.name: chunk[column.name].convert(column.value_of, "")
+            column.name: _levels(column, chunk[column.name])
             if isinstance(column, Category)
             else read_settled(self._columns[column.name].spelling, chunk[column.name])
             for column in self._encoding.columns
@@ -92,7 +92,7 @@ class _Tally:
         self._rows += len(cells.rows)
         readings = self.spelling.see(cells)
         if not readings or not (cells.is_numeric or len(self.counts) >= _COUNTED):
-            self.counts.update(cells.counts())
+            self.counts.update(cells.tidied())
             if len(self.counts) > 2 * _COUNTED:
                 self.counts = Counter(dict(self.counts.most_common(_COUNTED)))
         if readings:
@@ -141,6 +141,14 @@ class _Tally:
             )
         notes += look_alikes(name, levels)
         return Category(name, tuple(sorted(levels)))
+
+
+def _levels(column: Category, cells: Cells) -> FloatArray:
+    found = cells.convert(column.value_of, "")
+    if cells.is_numeric or cells.kinds != {str}:
+        for i in np.flatnonzero(found < 0).tolist():
+            found[i] = column.value_of(cells.values[i])
+    return found
 
 
 def _require_finite(cells: Cells, numbers: FloatArray, *_: FloatArray) -> None:

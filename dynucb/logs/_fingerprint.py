@@ -11,7 +11,7 @@ from dynucb._arrays import FloatArray, IntArray
 from dynucb.logs._rows import Rows
 
 RUN, KEPT = 64, 4096
-_LEAST_CHANGES = 24  # in a run. One that is more monotonous could recur in any log by chance.
+_LEAST_SURPRISES = 24  # in a run. One that is more regular could recur in any log by chance.
 
 Words = NDArray[np.uint64]
 
@@ -26,7 +26,7 @@ class Fingerprint:
         return self._words.view(np.int64)
 
     def add(self, hashes: Words) -> None:
-        runs = np.union1d(self._words[1:], _runs(hashes))[:KEPT]
+        runs = np.union1d(self._words[1:], _runs(hashes)[_varied(hashes)])[:KEPT]
         self._words = np.concatenate([self._words[:1] + hashes.sum(keepdims=True), runs])
 
     def is_in(self, hashes: Words) -> bool:
@@ -51,11 +51,19 @@ def _bits(numbers: FloatArray) -> Words:
 def _runs(hashes: Words) -> Words:
     if len(hashes) < RUN:
         return hashes[:0]
-    changes = np.cumsum(hashes != np.roll(hashes, 1))
-    varied = changes[RUN - 1 :] - changes[: 1 - RUN] >= _LEAST_CHANGES
     for step in 2 ** np.arange(RUN.bit_length() - 1):
         hashes = _mix(_mix(hashes[:-step]) + hashes[step:])
-    return np.compress(varied, hashes)
+    return hashes
+
+
+def _varied(hashes: Words) -> NDArray[np.bool_]:
+    """For each run. A row surprises if it is unique, or follows another row than it did last."""
+    order = np.argsort(hashes, kind="stable")
+    own, before = hashes[order], np.roll(hashes, 1)[order]
+    again, surprises = own == np.roll(own, 1), np.empty(len(own), bool)
+    surprises[order] = np.where(again, before != np.roll(before, 1), own != np.roll(own, -1))
+    counts = np.cumsum(surprises)
+    return np.asarray(counts[RUN - 1 :] - counts[: 1 - RUN] >= _LEAST_SURPRISES)
 
 
 def _mix(words: Any) -> Words:

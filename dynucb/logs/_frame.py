@@ -1,6 +1,6 @@
 """pandas and Polars frames, and dicts of columns. Neither library is imported."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -24,8 +24,11 @@ class Frame(Table):
     def _read(self, positions: dict[str, int]) -> Iterator[Chunk]:
         columns = {name: self._frame[self._labels[j]] for name, j in positions.items()}
         for name, column in columns.items():
-            if isinstance(column, str) or not hasattr(column, "__len__"):
-                raise TypeError(f"column {name!r} of {self.name} must hold a value for each row")
+            if isinstance(column, str | Mapping | Set) or not hasattr(column, "__len__"):
+                raise TypeError(
+                    f"column {name!r} of {self.name} must hold a value for each row, in a list or "
+                    f"an array, but it is {column!r:.60}"
+                )
         lengths = {name: len(column) for name, column in columns.items()}
         if len(set(lengths.values())) > 1:
             raise ValueError(f"the columns of {self.name} differ in length: {lengths}")

@@ -15,7 +15,7 @@ from dynucb.logs._features import FeatureSurvey
 from dynucb.logs._numbers import number_readers, read_flags, read_numbers, read_settled
 from dynucb.logs._roles import Roles
 from dynucb.logs._rows import Rows
-from dynucb.logs._slips import look_alikes, refuse_totals
+from dynucb.logs._slips import look_alikes, refuse_totals, stray_decimals
 from dynucb.logs._sources import Dialect, open_table
 from dynucb.logs._spelling import Spelling
 from dynucb.logs._table import CHUNK_ROWS, Chunk
@@ -57,6 +57,7 @@ class Log:
 
         #: What the user should know of how the log was read.
         self.notes = list(look_alikes(roles.arm, self._arms))
+        self.notes += stray_decimals(roles.user, self._users)
         self.encoding = self._features.settle([self._reward, self._propensity], self.notes)
         (self.reward_range,) = (self._extremes[name] for name in self._reward.viable)
         self.arms = sorted(self._arms)
@@ -92,7 +93,7 @@ class Log:
     def _see(self, chunk: Chunk) -> None:
         roles = self.roles
         self.n_rows += len(chunk[roles.arm].rows)
-        self._arms.update(_count_ids(chunk[roles.arm], "an arm"))
+        self._arms.update(_ids(chunk[roles.arm], "an arm"))
         if len(self._arms) > MAX_ARMS:
             raise ValueError(
                 f"column {roles.arm!r} has more than {MAX_ARMS:,} arms, which is the limit. "
@@ -105,7 +106,7 @@ class Log:
             need = "a propensity must be above 0 and at most 1"
             _require(self._propensity, chunk[roles.propensity], _is_chance, need)
         if roles.user:
-            self._users.update(_count_ids(chunk[roles.user], "a user"))
+            self._users.update(_ids(chunk[roles.user], "a user"))
         if roles.time:
             self._clock.see(chunk[roles.time])
         if roles.position:
@@ -145,11 +146,11 @@ class Log:
         )
 
 
-def _count_ids(cells: Cells, noun: str) -> dict[str, int]:
-    counts = cells.counts()
-    if "" in counts:
-        cells.require(cells.convert(len, "") > 0, f"but every row needs {noun}")
-    return counts
+def _ids(cells: Cells, noun: str) -> list[str]:
+    ids = cells.tidied()
+    if not all(ids):
+        cells.refuse(ids.index(""), f"but every row needs {noun}")
+    return ids
 
 
 def _require(

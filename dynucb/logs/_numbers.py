@@ -5,6 +5,8 @@ import functools
 import math
 import re
 from collections.abc import Iterable
+from decimal import Decimal
+from types import NoneType
 
 import numpy as np
 
@@ -22,6 +24,7 @@ _PATTERNS = {
     )
     for mark, group in (".,", ",.")
 }
+_TYPED = {int, float, Decimal, NoneType}
 _FAULT = "which is not a number, or not written like those above it"
 
 
@@ -39,8 +42,9 @@ def number_of(text: str, mark: str = ".") -> float:
 
 
 def read_numbers(cells: Cells, mark: str) -> FloatArray:
-    if cells.is_numeric:
-        return np.asarray(cells.values, np.float64)
+    if cells.is_numeric or cells.kinds <= _TYPED:  # These have no mark to be misread.
+        with contextlib.suppress(OverflowError):
+            return np.asarray(cells.values, np.float64)
     joined = "".join(cells.texts)
     if "_" not in joined and (mark == "." or "." not in joined):  # To Python, 1_2 is twelve.
         with contextlib.suppress(ValueError):

@@ -1,11 +1,13 @@
 """Slips of the hand that are valid text, and so would pass unseen."""
 
+import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from dynucb.logs._cells import Cells
 
 _TOTALS = "total", "totals", "grand total", "sum"
+_WHOLE = re.compile(r"\d+\.0")
 
 
 def refuse_totals(arms: Cells, seen_before: bool) -> None:
@@ -25,3 +27,13 @@ def look_alikes(name: str, values: Iterable[str]) -> Iterator[str]:
                 "different. If they are the same, spell them alike."
             )
             return
+
+
+def stray_decimals(name: str | None, ids: Collection[str]) -> Iterator[str]:
+    """A note, if whole numbers were saved as floats, as pandas saves a column that had gaps."""
+    if ids and all(map(_WHOLE.fullmatch, ids)):
+        first = next(iter(ids))
+        yield (
+            f"Column {name!r} has ids such as {first!r:.60}. Ids are text, so the user "
+            f"{first[:-2]:.60} would be a stranger when served. Save them as whole numbers."
+        )

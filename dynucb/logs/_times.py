@@ -1,8 +1,9 @@
 """The time column. It only puts the rows in order, so any unit will do."""
 
+import contextlib
 import functools
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from dynucb.logs._numbers import number_readers
 from dynucb.logs._spelling import Reader, Spelling
 
 _MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
+_EPOCH = datetime.fromisoformat("1970-01-01")
 _STAMP = re.compile(
     r"(?:[a-z]{3,9},? )??(?P<a>\w+)[-/. ]+(?P<b>\w+)[-/., ]+(?P<c>\d+)"
     r"(?:[t,: ]+(?P<hour>\d\d?)(?P<rest>:[\d:.,]+) ?(?P<half>[ap]m)?)?"
@@ -21,12 +23,15 @@ _FAULT = "which is not a time, or not written like those above it. Write it as 2
 
 
 def seconds_of(text: str, day_first: bool) -> float:
-    """Seconds since 1970. A time without a zone counts as UTC."""
     try:
-        time = datetime.fromisoformat(text)
+        return _seconds(datetime.fromisoformat(text))
     except ValueError:
-        time = datetime.fromisoformat(_as_iso(text.lower(), day_first))
-    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+        return _seconds(datetime.fromisoformat(_as_iso(text.lower(), day_first)))
+
+
+def _seconds(time: datetime) -> float:
+    """Since 1970. A time without a zone counts as UTC."""
+    return time.timestamp() if time.tzinfo else (time - _EPOCH).total_seconds()
 
 
 def _as_iso(text: str, day_first: bool) -> str:
@@ -49,6 +54,9 @@ def _as_iso(text: str, day_first: bool) -> str:
 
 
 def _read_dates(cells: Cells, day_first: bool) -> FloatArray:
+    with contextlib.suppress(ValueError):  # Few times repeat, so finding those would not pay.
+        times = map(datetime.fromisoformat, map(str.strip, cells.texts))
+        return np.fromiter(map(_seconds, times), np.float64)
     return cells.convert(functools.partial(seconds_of, day_first=day_first), _FAULT)
 
 

@@ -213,3 +213,20 @@ def test_too_large_a_log_is_refused_before_any_scoring():
     log = {"arm": np.arange(size) % 100_000, "reward": np.ones(size), "p": np.ones(size)}
     with pytest.raises(ValueError, match="rows times arms"):
         evaluate(log, "uniform")
+
+
+def test_one_frame_of_chances_is_one_policy():
+    found = evaluate(LOG, pd.DataFrame({"a": np.ones(4000)}))
+    assert found.policies["DataFrame"] == evaluate(LOG, {"a": {"a": 1}}).policies["a"]
+
+
+@pytest.mark.parametrize(("name", "kinds"), [("linucb", 3), ("linucb:per=user", 15)])
+def test_a_policy_is_asked_once_for_rows_that_look_alike(name, kinds, monkeypatch):
+    columns = {"features": "segment", "user": "user"}
+    fitted = dynucb.fit(pd.DataFrame(LOG)[:200], name, arm="arm", reward="reward", **columns)
+    log, asked, ask = pd.DataFrame(LOG)[200:600], [], dynucb.LinUCB.probabilities
+    chances = pd.DataFrame(map(fitted.probabilities, log.to_dict("records")), columns=ARMS)
+    monkeypatch.setattr(dynucb.LinUCB, "probabilities", lambda *a: asked.append(1) or ask(*a))
+    found = evaluate(log, {"saved": fitted, "stated": chances}, **columns)
+    assert found.policies["saved"] == found.policies["stated"]
+    assert len(asked) == kinds

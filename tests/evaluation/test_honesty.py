@@ -42,14 +42,14 @@ def test_neither_a_new_policy_nor_a_saved_one_gains_from_noise():
 
 
 def test_a_learner_knows_only_earlier_rows_and_most_of_them():
-    log, seen = World().log(400, seed=0), []
+    log, seen = noise(400, seed=0), []  # No two rows are alike, so it is asked about each.
 
     class Watched(dynucb.LinUCB):
         def probabilities(self, *arguments):
             seen.append(self.n_updates)
             return super().probabilities(*arguments)
 
-    evaluate(log, Watched(1, per="arm"), features="segment")
+    evaluate(log, Watched(1, per="arm"), features="x0")
     lag = np.arange(400) - seen
     assert lag.min() == 0
     assert (lag <= np.maximum(10, np.arange(400) / 20)).all()
@@ -75,6 +75,23 @@ def test_monotonous_logs_are_not_mistaken_for_each_other():
     world = World(np.full((3, 4), 0.01), np.tile([0.97, 0.01, 0.01, 0.01], (3, 1)))
     fitted = dynucb.fit(world.log(20_000, seed=0), arm="arm", reward="reward")
     assert not is_replaced(evaluate(world.log(5000, seed=1), fitted))
+
+
+@pytest.mark.parametrize("n_arms", [2, 80])
+def test_nor_are_logs_that_show_the_arms_in_turn(n_arms):
+    def log(seed):
+        clicks = np.random.default_rng(seed).random(2000) < 0.01
+        return {"arm": np.arange(2000) % n_arms, "reward": clicks, "p": [1 / n_arms] * 2000}
+
+    assert not is_replaced(evaluate(log(1), dynucb.fit(log(0), arm="arm", reward="reward")))
+
+
+def test_a_stand_in_takes_the_arms_that_came_after_the_fit():
+    log = noise(400, seed=0).assign(user=1)
+    log.loc[390:, "arm"] = 8
+    fitted = dynucb.fit(log[:200], "dynucb", arm="arm", reward="reward", user="user", features="x0")
+    found = evaluate(log, {"saved": fitted})
+    assert is_replaced(found)
 
 
 def test_the_reward_model_never_predicts_a_row_that_it_was_fitted_to():

@@ -140,3 +140,8 @@ def test_too_many_arms_are_refused():
     log = {"arm": np.arange(100_001), "click": np.zeros(100_001), "p": np.ones(100_001)}
     with pytest.raises(ValueError, match="more than 100,000 arms"):
         outcome(log, user=None, time=None, features=[])
+
+
+def test_a_column_that_is_a_dict_is_refused():
+    with pytest.raises(TypeError, match="column 'arm' of the log must hold a value for each row"):
+        outcome(pd.DataFrame(as_columns(ROWS)).to_dict())

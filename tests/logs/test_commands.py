@@ -173,3 +173,9 @@ def test_serving_loads_no_reader_and_no_scikit_learn():
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"duckdb", "pandas", "rich", "sklearn"} & set(loaded)
+
+
+def test_a_fit_with_nothing_to_draw_is_no_failure(capsys):
+    saved(changed(sample(), click=lambda _: "0"))
+    assert main(["fit", "log.csv", *COLUMNS, "--out", "p.npz", "--plot"]) == 0
+    assert "nothing to draw" in capsys.readouterr().err

@@ -185,3 +185,22 @@ def test_a_file_is_never_held_in_memory(monkeypatch):
 
     peak(100)
     assert peak(20_000) - peak(2_000) < 18_000 * 12  # Even as arrays, a row takes 48 bytes.
+
+
+def test_users_that_were_saved_as_floats_are_warned_of():
+    with pytest.warns(UserWarning, match="'7.0'.* the user 7 would be a stranger"):
+        dynucb.fit(saved("u,arm,click\n7.0,a,1\n8.0,b,0"), arm="arm", reward="click", user="u")
+
+
+def test_a_typed_number_is_never_read_by_a_decimal_mark():
+    lines = '{"arm": "a", "pay": 1.234}\n{"arm": "b", "pay": 2}'
+    policy = dynucb.fit(saved(lines, "log.jsonl"), arm="arm", reward="pay", decimal=",")
+    np.testing.assert_allclose(policy.predict().mean, [0.617, 1])
+
+
+def test_users_models_that_no_memory_would_hold_are_refused(monkeypatch):
+    monkeypatch.setattr("dynucb.logs._fit.start", None)  # Fail, if it comes to that.
+    rows = np.arange(15_000)
+    log = {"arm": rows % 1000, "user": rows // 5, "click": rows % 2}
+    with pytest.raises(ValueError, match=r"24 GB, for 3,000 users.*--items"):
+        dynucb.fit(log, "dynucb", arm="arm", reward="click", user="user")

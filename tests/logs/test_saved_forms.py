@@ -136,3 +136,14 @@ def test_data_frames(clean):
 def test_the_size_of_a_chunk_does_not_show(clean, monkeypatch):
     monkeypatch.setattr("dynucb.logs._delimited.CHUNK_ROWS", 7)
     assert outcome(saved(FORMS["day first"])) == outcome(saved(FORMS["empty rows"])) == clean
+
+
+def test_chunks_with_quotes_and_without_may_alternate(monkeypatch):
+    monkeypatch.setattr("dynucb.logs._delimited.CHUNK_ROWS", 7)
+    plain = changed(ROWS, city=lambda text: text.replace(",", ""))
+    noted = [["a\nb" if i % 20 == 7 else "note", *row] for i, row in enumerate(plain)]
+    noted.insert(40, [""] * 9)
+    text = as_text(noted, lineterminator="\r\n")
+    assert outcome(saved(text)) == outcome(as_columns(plain))
+    with pytest.raises(ValueError, match="'p' in row 122 "):
+        outcome(saved(text.rstrip() + "x"))

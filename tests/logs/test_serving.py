@@ -144,3 +144,22 @@ def test_an_inconsistent_file_is_refused(change, fault):
     _archive.write("edited.npz", _archive.Snapshot(snapshot.header | change, snapshot.arrays))
     with pytest.raises(ValueError, match=fault):
         dynucb.load("edited.npz")
+
+
+@pytest.mark.parametrize("values", [[1.0, 2.0, None], [True, False, None]], ids=["floats", "flags"])
+def test_a_category_that_pandas_saved_is_found_from_the_frames_own_values(values):
+    log = pd.DataFrame({"arm": "a", "click": [1, 0, 0] * 9, "p": 1, "kind": values * 9})
+    log.to_csv("log.csv")
+    roles = {"arm": "arm", "reward": "click"}
+    policy = dynucb.fit("log.csv", features="kind", categorical="kind", **roles)
+    assert policy.predict({"kind": values[0]}).mean > 0.8
+    with pytest.warns(UserWarning) as caught:  # noqa: PT030
+        dynucb.evaluate(log, policy, propensity="p", **roles)
+    assert "was fitted to rows of this log" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("gap", ["", float("nan"), pd.NA])
+def test_an_empty_cell_is_no_user(gap):
+    assert fit("linucb").select(ROW | {"user": gap}).user is None
+    with pytest.raises((TypeError, ValueError), match="user="):
+        fit().select(ROW | {"user": gap})
