@@ -14,6 +14,8 @@ POLICIES: dict[str, Callable[[list[int]], dynucb.Policy]] = {
     "DynUCB": lambda users: dynucb.DynUCB(DIM, seed=0),
     "DynUCB pooled": lambda users: dynucb.DynUCB(DIM, centroid="pooled", seed=0),
     "CLUB": lambda users: dynucb.CLUB(DIM, users, seed=0),
+    "hierarchical": lambda users: dynucb.HierarchicalUCB(DIM, seed=0),
+    "auto": lambda users: dynucb.AutoUCB(DIM, seed=0),
 }
 
 

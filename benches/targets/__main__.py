@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from benches.targets import accuracy, compat, logs, paper, scale, speed, start_up
+from benches.targets import accuracy, compat, logs, paper, rewards, scale, speed, start_up
 
 GROUPS = {
     "speed": speed,
@@ -13,6 +13,7 @@ GROUPS = {
     "logs": logs,
     "accuracy": accuracy,
     "paper": paper,
+    "rewards": rewards,
     "compat": compat,
 }
 

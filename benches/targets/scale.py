@@ -4,19 +4,22 @@ import mmap
 import multiprocessing
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benches.targets.measure import Figure, interleaved
 from benches.workloads import DIM, unit_rows
-from dynucb import CLUB, DynUCB, Rounds, datasets, simulate
+from dynucb import CLUB, AutoUCB, DynUCB, HierarchicalUCB, Policy, Rounds, datasets, simulate
 
 MILLION = 1_000_000
+STALLS = {DynUCB: 10, HierarchicalUCB: 50, AutoUCB: 50}  # ms
 
 
 def measure(data: Path | None) -> Iterator[Figure]:
-    for job in light_users, heavy_users, row_cost, longest_call, sparse_club:
+    stalls = [partial(longest_call, *case) for case in STALLS.items()]
+    for job in light_users, heavy_users, row_cost, *stalls, sparse_club:
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             yield from pool.apply(job)
 
@@ -59,9 +62,9 @@ def row_cost() -> list[Figure]:
     return [Figure("A row at a million users, against one at 100,000", ratio, "times", most=2)]
 
 
-def longest_call() -> list[Figure]:
+def longest_call(kind: type[Policy], most: float) -> list[Figure]:
     """A million users arrive one by one. Between them, 50,000 come back until they are heavy."""
-    offers, policy, longest = unit_rows(100, 25, DIM), DynUCB(DIM, seed=0), 0.0
+    offers, policy, longest = unit_rows(100, 25, DIM), kind(DIM, seed=0), 0.0
     policy.update(policy.select(offers[0], 0), 1.0)
     for t in range(MILLION):
         for user in (t,) if t % 3 else (t, t // 20):
@@ -70,7 +73,8 @@ def longest_call() -> list[Figure]:
             middle = time.thread_time()
             policy.update(decision, float(t % 7 == 0))
             longest = max(longest, middle - start, time.thread_time() - middle)
-    return [Figure("The longest call on the way to a million users", 1e3 * longest, "ms", most=10)]
+    name = f"{kind.__name__}'s longest call on the way to a million users"
+    return [Figure(name, 1e3 * longest, "ms", most=most)]
 
 
 def sparse_club() -> list[Figure]:

@@ -32,6 +32,8 @@ def measure(data: Path | None) -> Iterator[Figure]:
         "simulate, CLUB": partial(
             play, CLUB, users=stream.population, graph="complete", alpha2=0.9
         ),
+        "simulate, HierarchicalUCB": partial(play, dynucb.HierarchicalUCB),
+        "simulate, AutoUCB": partial(play, dynucb.AutoUCB),
     }
     seconds = interleaved(jobs)
     for name in jobs:
@@ -44,8 +46,9 @@ def measure(data: Path | None) -> Iterator[Figure]:
         yield Figure(
             f"Speed against NumPy: {ours}", seconds[theirs] / seconds[ours], "times", least
         )
-    ratio = seconds["simulate, CLUB"] / seconds["simulate, DynUCB"]
-    yield Figure("Cost of CLUB on a complete graph, against DynUCB", ratio, "times", most=10)
+    for name, most in ("CLUB", 10), ("HierarchicalUCB", 1.5), ("AutoUCB", 5):
+        ratio = seconds[f"simulate, {name}"] / seconds["simulate, DynUCB"]
+        yield Figure(f"Cost of {name}, against DynUCB", ratio, "times", most=most)
 
     for kind in LinUCB, DynUCB:
         jobs = {type(e).__name__: partial(play, kind, explore=e) for e in (None, *EXPLORERS)}

@@ -4,10 +4,13 @@ import time
 
 from dynucb import (
     CLUB,
+    AutoUCB,
     DynUCB,
     EpsilonGreedy,
     GradientLinUCB,
+    HierarchicalUCB,
     LinUCB,
+    LogisticUCB,
     Policy,
     Rounds,
     Thompson,
@@ -28,6 +31,8 @@ def demo() -> None:
             "LinUCB, a model per user": LinUCB(25, per="user", alpha=0.3, seed=0),
             "CLUB": CLUB(25, world.users, alpha=0.3, alpha2=0.5, seed=0),
             "DynUCB": DynUCB(25, alpha=0.3, seed=0),
+            "HierarchicalUCB": HierarchicalUCB(25, seed=0),
+            "AutoUCB, with nothing tuned": AutoUCB(25, seed=0),
         },
     )
     _race(
@@ -39,6 +44,7 @@ def demo() -> None:
             "Thompson sampling": LinUCB(65, per="arm", explore=Thompson(0.3), seed=0),
             "LinUCB": LinUCB(65, per="arm", seed=0),
             "Gradient-LinUCB": GradientLinUCB(65, seed=0),
+            "LogisticUCB": LogisticUCB(65, per="arm", seed=0),
         },
     )
 
