@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from dynucb import LinUCB
+from dynucb.evaluation._players import Learner
 from tests.evaluation.worlds import ARMS, MEANS, World, evaluate
 
 TRIALS = 500
@@ -40,16 +41,18 @@ def test_fixed_policies_and_their_differences(spread):
     assert all(0.92 <= rate <= 0.98 for rate in rates(f"spread {spread}", hits).values())
 
 
-def test_a_policy_that_learns_as_it_goes():
+def test_a_policy_that_learns_as_it_goes(monkeypatch):
     """The truth is the mean expected reward of the choices that the policy made in that trial."""
     world, hits, earned = World(), defaultdict(list), defaultdict(list)
 
-    class Watched(LinUCB):
-        def probabilities(self, features, *others):
-            chances = super().probabilities(features, *others)
-            earned["scored"].append(MEANS[features[1:].argmax()] @ chances)
-            return chances
+    def watched(learner, part, ask=Learner.chances):
+        chances, segments = ask(learner, part), learner._rows.values["segment"][part].astype(int)
+        earned["scored"].extend((MEANS[segments] * chances).sum(axis=1))
+        return chances
 
+    monkeypatch.setattr(Learner, "chances", watched)
+
+    class Watched(LinUCB):
         def select(self, features, *others):
             decision = super().select(features, *others)
             earned["replayed"].append(MEANS[features[1:].argmax(), decision.index])
