@@ -11,7 +11,7 @@ from dynucb._arrays import FloatArray, IntArray
 from dynucb._checks import whole_number
 from dynucb._decisions import Decision, Decisions, Prediction, Slate, decide
 from dynucb._frames import Columns, read_features
-from dynucb._ids import Id, IdLike, IdsLike, as_id, as_ids, encode
+from dynucb._ids import Coded, Id, IdLike, IdsLike, as_id, as_ids, encode
 from dynucb._memory import address_of
 from dynucb.kernels.drivers import batches, serving
 from dynucb.kernels.explore.state import INDEX, TICKET_HEADER
@@ -147,37 +147,43 @@ class Choosing(Foundation):
         >>> DynUCB(1).select_many(catalog=[[0.1], [0.9]], users=["ann", "bo"]).arms
         array([1, 1])
         """
+        with self._lock:
+            _table, columns, coded, ids, batch = self._read_batch(features, users, arms, catalog)
+            tickets = self._choose_batch(batch, coded, ids)
+        return decisions_of(tickets, coded, ids, columns)
+
+    def _read_batch(
+        self, features: Any, users: Any, arms: Any, catalog: Any
+    ) -> tuple[FloatArray, Columns | None, Coded | None, Sequence[Id] | None, batches.Batch]:
+        """Check the arguments of `select_many`. The batch points into the table, so keep both."""
         if (features is None) == (catalog is None):
             raise TypeError("pass either features or catalog=, and not both")
         coded = None if users is None else encode("users", users)
-        with self._lock:
-            table, columns = read_features(catalog if features is None else features, self._columns)
-            batch = self._shape_batch(
-                table, features is None, None if coded is None else len(coded.codes)
-            )
-            self._check_features(table)
-            ids = self._eligible(arms, batch.count if batch.candidate_stride else None)
-            batch.count = batch.n_items = batch.count if ids is None else len(ids)
-            self._state.make_room_for(batch.count)
-            slots: IntArray = np.full(batch.size, -1 if self._per == "arm" else 0)
-            if self._per == "user":
-                if coded is None:
-                    self._refuse_missing("users=")
-                slots = np.array(list(map(self._slot_of, coded.distinct)), np.int64)[coded.codes]
-            tickets = np.empty((batch.size, TICKET_HEADER + self._n_features))
-            batch.users, batch.tickets = address_of(slots), address_of(tickets)
-            if self._per == "arm" and ids:
-                batch.arms = self._arm_slots(ids)
-            self._run(self._state.scoring(batches.select_many), batch)
-        indices = tickets[:, INDEX].astype(np.int64).tolist()
-        named = (
-            [None] * len(indices)
-            if coded is None
-            else [coded.distinct[c] for c in coded.codes.tolist()]
+        table, columns = read_features(catalog if features is None else features, self._columns)
+        batch = self._shape_batch(
+            table, features is None, None if coded is None else len(coded.codes)
         )
-        return Decisions(
-            named, indices if ids is None else [ids[i] for i in indices], tickets, columns
-        )
+        self._check_features(table)
+        ids = self._eligible(arms, batch.count if batch.candidate_stride else None)
+        if self._per == "user" and coded is None:
+            self._refuse_missing("users=")
+        return table, columns, coded, ids, batch
+
+    def _choose_batch(
+        self, batch: batches.Batch, coded: Coded | None, ids: Sequence[Id] | None
+    ) -> FloatArray:
+        """The tickets for a batch whose features have been checked."""
+        batch.count = batch.n_items = batch.count if ids is None else len(ids)
+        self._state.make_room_for(batch.count)
+        slots: IntArray = np.full(batch.size, -1 if self._per == "arm" else 0)
+        if self._per == "user" and coded is not None:
+            slots = np.array(list(map(self._slot_of, coded.distinct)), np.int64)[coded.codes]
+        tickets = np.empty((batch.size, TICKET_HEADER + self._n_features))
+        batch.users, batch.tickets = address_of(slots), address_of(tickets)
+        if self._per == "arm" and ids:
+            batch.arms = self._arm_slots(ids)
+        self._run(self._state.scoring(batches.select_many), batch)
+        return tickets
 
     def _shape_batch(
         self, table: FloatArray, is_catalog: bool, n_users: int | None
@@ -264,3 +270,15 @@ class Choosing(Foundation):
         if status < 0:
             raise ValueError("a score overflowed. Scale the features and rewards to about 1.")
         return status
+
+
+def decisions_of(
+    tickets: FloatArray, users: Coded | None, ids: Sequence[Id] | None, columns: Columns | None
+) -> Decisions:
+    indices = tickets[:, INDEX].astype(np.int64).tolist()
+    named = (
+        [None] * len(indices)
+        if users is None
+        else [users.distinct[c] for c in users.codes.tolist()]
+    )
+    return Decisions(named, indices if ids is None else [ids[i] for i in indices], tickets, columns)

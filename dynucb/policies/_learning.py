@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from dynucb._arrays import FloatArray, as_floats, check_values
 from dynucb._checks import real_number
 from dynucb._decisions import Decision, Decisions, Slate
-from dynucb._frames import column_order, read_features
+from dynucb._frames import Columns, column_order, read_features
 from dynucb._ids import Coded, Id, IdsLike, as_id, encode
 from dynucb._interrupts import uninterrupted
 from dynucb._memory import address_of
@@ -111,33 +111,42 @@ class Learning(Foundation):
         >>> policy.predict([1]).mean
         array([ -2., 125.])
         """
+        with self._lock:
+            table, paid, weights, owners, columns = self._read_rows(
+                features, rewards, users, arms, weights
+            )
+            self._learn_rows(table, paid, weights, owners)
+            if weights.any():
+                self._columns = columns or self._columns
+        return self
+
+    def _read_rows(
+        self, features: Any, rewards: Any, users: Any, arms: Any, weights: Any
+    ) -> tuple[FloatArray, FloatArray, FloatArray, Coded | None, Columns | None]:
+        """Check the arguments of `learn`."""
         given = {"user": users, "arm": arms}
         ids = {
             per: encode(f"{per}s", column) for per, column in given.items() if column is not None
         }
-        with self._lock:
-            table, columns = read_features(features, self._columns)
-            if table.shape == (0,):
-                table = table.reshape(0, self._n_features)
-            if table.ndim != 2:
-                raise ValueError(
-                    f"features has shape {table.shape}, but it needs a row for each reward: "
-                    f"(rows, {self._n_features})"
-                )
-            described = f"features has shape {table.shape}"
-            paid, weights = self._outcomes(
-                rewards, 1.0 if weights is None else weights, len(table), described
+        table, columns = read_features(features, self._columns)
+        if table.shape == (0,):
+            table = table.reshape(0, self._n_features)
+        if table.ndim != 2:
+            raise ValueError(
+                f"features has shape {table.shape}, but it needs a row for each reward: "
+                f"(rows, {self._n_features})"
             )
-            for per, coded in ids.items():
-                if len(coded.codes) != len(table):
-                    raise ValueError(f"{per}s has {len(coded.codes)} ids, but {described}")
-            if self._per is not None and self._per not in ids:
-                self._refuse_missing(f"{self._per}s=")
-            self._check_features(table, _NOTHING_LEARNED)
-            self._learn_rows(table, paid, weights, ids.get(self._per or ""))
-            if weights.any():
-                self._columns = columns or self._columns
-        return self
+        described = f"features has shape {table.shape}"
+        paid, weights = self._outcomes(
+            rewards, 1.0 if weights is None else weights, len(table), described
+        )
+        for per, coded in ids.items():
+            if len(coded.codes) != len(table):
+                raise ValueError(f"{per}s has {len(coded.codes)} ids, but {described}")
+        if self._per is not None and self._per not in ids:
+            self._refuse_missing(f"{self._per}s=")
+        self._check_features(table, _NOTHING_LEARNED)
+        return table, paid, weights, ids.get(self._per or ""), columns
 
     def _update_several(self, choices: object, rewards: ArrayLike, weight: ArrayLike) -> None:
         if not isinstance(choices, Slate | Decisions):
