@@ -7,8 +7,10 @@ DEV := .venv/bin
 demo: .venv-demo/ready
 	.venv-demo/bin/dynucb demo
 
+# The tests on Ray run in one process, so that they share one cluster.
 test: .venv/ready
-	$(DEV)/pytest -q -n auto
+	$(DEV)/pytest -q -n auto -m "not ray"
+	$(DEV)/pytest -q -m ray tests/distributed
 
 # The kernels again, compiled for a processor without AVX-512.
 test-avx2: .venv/ready

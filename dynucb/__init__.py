@@ -5,7 +5,8 @@
 >>> decision = policy.select([[1.0, 0.0], [0.0, 0.5]], user="alice", arms=["news", "sport"])
 >>> policy.update(decision, reward=1.0)
 
-The public names are those in `__all__`, here and in `dynucb.datasets` and `dynucb.plot`.
+The public names are those in `__all__`, here and in `dynucb.datasets`, `dynucb.distributed` and
+`dynucb.plot`.
 """
 
 import importlib
@@ -40,11 +41,12 @@ from dynucb.policies._policy import Policy
 
 if TYPE_CHECKING:
     from dynucb import datasets
+    from dynucb import distributed as distributed
     from dynucb import plot as plot
 else:
 
     def __getattr__(name: str) -> object:
-        if name in ("datasets", "plot"):  # A service needs neither, and starts sooner without.
+        if name in ("datasets", "distributed", "plot"):  # A service starts sooner without them.
             return importlib.import_module(f"dynucb.{name}")
         raise AttributeError(f"module 'dynucb' has no attribute {name!r}")
 

@@ -5,7 +5,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -22,20 +23,28 @@ from dynucb.policies._policy import Policy
 _POINTS = 100  # on a curve, by default
 
 
-class _DataSet(Protocol):
+class DataSet(Protocol):
     def rounds(self, *, seed: int) -> Rounds: ...
 
 
-class _Run(NamedTuple):
+class Run(NamedTuple):
     checkpoints: IntArray
     curve: FloatArray
     slots: int
     cluster_sizes: IntArray | None
 
 
+class Pending(Protocol):
+    """A run that has been submitted."""
+
+    def done(self) -> bool: ...
+
+    def result(self) -> Run: ...
+
+
 def compare(
     policies: Mapping[str, Policy] | Iterable[Policy] | Policy,
-    rounds: Rounds | _DataSet | Callable[..., Rounds],
+    rounds: Rounds | DataSet | Callable[..., Rounds],
     *,
     settings: Mapping[str, Iterable[Any]] | None = None,
     seeds: int | Iterable[int] = 10,
@@ -81,44 +90,62 @@ def compare(
     >>> comparison.best.label
     'DynUCB, n_clusters=8'
     """
-    seeds, threads = _seed_list(seeds), _thread_count(n_jobs)
-    k = None if k is None else whole_number("k", k)
-    every = None if every is None else whole_number("every", every)
-    contenders, stop = line_up(policies, settings, len(seeds)), threading.Event()
-    jobs = ((c, table, seed) for seed, table in _deal(rounds, seeds) for c in contenders)
+    threads, stop = _thread_count(n_jobs), threading.Event()
+    with ThreadPoolExecutor(threads) as pool:
 
-    runs: list[_Run] = []
-    waiting: deque[Future[_Run]] = deque()
-    with (
-        progress_bar("Runs", len(seeds) * len(contenders), progress) as show,
-        ThreadPoolExecutor(threads) as pool,
-    ):
+        def submit(*job: Any) -> Pending:
+            return pool.submit(partial(run_one, stop=stop), *job)
+
         try:
-            for job in jobs:
-                waiting.append(pool.submit(_run, *job, k, every, stop))
-                # Queue enough to outlast a slow run, but hold the rounds of only a few seeds.
-                while len(waiting) > threads + len(contenders) or (waiting and waiting[0].done()):
-                    runs.append(waiting.popleft().result())
-                    show(len(runs))
-            for future in waiting:
-                runs.append(future.result())
-                show(len(runs))
+            return run_all(submit, threads, policies, rounds, settings, seeds, k, every, progress)
         finally:
             stop.set()
+
+
+def run_all(
+    submit: Callable[[Contender, Rounds, int, int | None, int | None], Pending],
+    workers: int,
+    policies: Any,
+    rounds: Any,
+    settings: Any,
+    seeds: Any,
+    k: int | None,
+    every: int | None,
+    progress: bool,
+) -> Comparison:
+    """`compare`, where `submit` has one of so many workers call `run_one`."""
+    seeds = _seed_list(seeds)
+    k = None if k is None else whole_number("k", k)
+    every = None if every is None else whole_number("every", every)
+    contenders = line_up(policies, settings, len(seeds))
+    jobs = ((c, table, seed) for seed, table in _deal(rounds, seeds) for c in contenders)
+
+    runs: list[Run] = []
+    waiting: deque[Pending] = deque()
+    with progress_bar("Runs", len(seeds) * len(contenders), progress) as show:
+        for job in jobs:
+            waiting.append(submit(*job, k, every))
+            # Queue enough to outlast a slow run, but hold the rounds of only a few seeds.
+            while len(waiting) > workers + len(contenders) or (waiting and waiting[0].done()):
+                runs.append(waiting.popleft().result())
+                show(len(runs))
+        for future in waiting:
+            runs.append(future.result())
+            show(len(runs))
     outcomes = [_outcome(c, runs[i :: len(contenders)]) for i, c in enumerate(contenders)]
     return Comparison(outcomes, seeds)
 
 
-def _run(
+def run_one(
     contender: Contender,
     rounds: Rounds,
     seed: int,
     k: int | None,
     every: int | None,
-    stop: threading.Event,
-) -> _Run:
+    stop: threading.Event | None = None,
+) -> Run:
     def go_on(done: int) -> None:
-        if stop.is_set():
+        if stop and stop.is_set():
             raise CancelledError
 
     go_on(0)
@@ -128,10 +155,10 @@ def _run(
     every = every or -(-len(rounds) // _POINTS)
     checkpoints = np.append(np.arange(every, len(rounds), every), len(rounds))
     curve = paid.sum(axis=1).cumsum()[checkpoints - 1]
-    return _Run(checkpoints, curve, paid.shape[1], getattr(policy, "cluster_sizes", None))
+    return Run(checkpoints, curve, paid.shape[1], getattr(policy, "cluster_sizes", None))
 
 
-def _outcome(contender: Contender, runs: list[_Run]) -> Outcome:
+def _outcome(contender: Contender, runs: list[Run]) -> Outcome:
     sizes = [run.cluster_sizes for run in runs if run.cluster_sizes is not None]
     curves, (checkpoints, _, slots, _) = np.array([run.curve for run in runs]), runs[0]
     return Outcome(contender.name, contender.settings, checkpoints, curves, slots, sizes or None)

@@ -8,16 +8,19 @@ from pathlib import Path
 
 import pytest
 
+import benches.loopback  # noqa: F401, since listing the modules imports Ray
 import dynucb
 from tests.shared_data import SHARED_DATA
 
 ROOT = Path(__file__).parents[1]
 SNIPPET = re.compile(r"(<!-- needs: lastfm -->\n+)?```python\n(.*?)```", re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# What needs Ray is run by distributed/test_examples.py.
+RUNNABLE = [p for p in PAGES if SNIPPET.search(p.read_text()) and p.name != "scaling.md"]
 MODULES = ["dynucb"] + [
     module.name
     for module in pkgutil.walk_packages(dynucb.__path__, "dynucb.")
-    if not module.name.startswith(("dynucb.kernels", "dynucb.__main__"))
+    if not module.name.startswith(("dynucb.kernels", "dynucb.__main__", "dynucb.distributed"))
 ]
 
 
@@ -27,9 +30,7 @@ def _scratch_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if SNIPPET.search(p.read_text())], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda p: p.name)
 def test_the_snippets_of_a_page_run(page):
     lastfm, namespace = SHARED_DATA / "hetrec2011-lastfm-2k", {}
     if lastfm.is_dir():

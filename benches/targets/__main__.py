@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from benches.targets import accuracy, compat, logs, paper, rewards, scale, speed, start_up
+from benches.targets import accuracy, compat, logs, paper, rewards, scale, shards, speed, start_up
 
 GROUPS = {
     "speed": speed,
@@ -14,6 +14,7 @@ GROUPS = {
     "accuracy": accuracy,
     "paper": paper,
     "rewards": rewards,
+    "shards": shards,
     "compat": compat,
 }
 

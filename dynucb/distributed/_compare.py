@@ -1,0 +1,77 @@
+"""Run many policies on the same rounds, a Ray task to each run."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import ray
+
+from dynucb._compare import DataSet, Run, run_all, run_one
+from dynucb._comparison import Comparison
+from dynucb._contenders import Contender
+from dynucb._rounds import Rounds
+from dynucb.distributed._remote import reply_of, require_ray
+from dynucb.policies._policy import Policy
+
+
+def compare(
+    policies: Mapping[str, Policy] | Iterable[Policy] | Policy,
+    rounds: Rounds | DataSet | Callable[..., Rounds],
+    *,
+    settings: Mapping[str, Iterable[Any]] | None = None,
+    seeds: int | Iterable[int] = 10,
+    k: int | None = None,
+    every: int | None = None,
+    progress: bool = True,
+) -> Comparison:
+    """`dynucb.compare`, with the same arguments and results, on all the cores that Ray has.
+
+    Rounds are dealt in the calling process, and sent to each machine once.
+
+    Examples
+    --------
+    >>> from dynucb import LinUCB
+    >>> rounds = Rounds([[[1.0], [2.0]]], [[0.0, 1.0]])
+    >>> compare([LinUCB(1)], rounds, seeds=2).best.label
+    'LinUCB'
+    """
+    require_ray()
+    cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
+    submit = _Tasks(2 * cores).submit
+    return run_all(submit, cores, policies, rounds, settings, seeds, k, every, progress)
+
+
+class _Tasks:
+    """Few are out at a time, so few outlive an error. `ray.cancel` can abort the caller."""
+
+    def __init__(self, most: int) -> None:
+        self._run, self._most = ray.remote(_run), most
+        self._running: list[Any] = []
+        self._templates: dict[str, Any] = {}
+        self._rounds: tuple[Rounds, Any] | None = None
+
+    def submit(self, contender: Contender, rounds: Rounds, *rest: int | None) -> "_Task":
+        name, template, settings = contender
+        if name not in self._templates:
+            self._templates[name] = ray.put(template)
+        if self._rounds is None or self._rounds[0] is not rounds:
+            self._rounds = rounds, ray.put(rounds)
+        if len(self._running) >= self._most:
+            _, self._running = ray.wait(self._running)
+        task = self._run.remote(name, self._templates[name], settings, self._rounds[1], rest)
+        self._running.append(task)
+        return _Task(task)
+
+
+class _Task(NamedTuple):
+    reply: Any
+
+    def done(self) -> bool:
+        return bool(ray.wait([self.reply], timeout=0)[0])
+
+    def result(self) -> Run:
+        run: Run = ray.get(self.reply).open()
+        return run
+
+
+def _run(name: str, template: Policy, settings: dict[str, Any], rounds: Rounds, rest: Any) -> Any:
+    return reply_of(run_one, Contender(name, template, settings), rounds, *rest)
