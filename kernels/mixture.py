@@ -32,6 +32,7 @@ class Fit(Struct):
     boldness: float
     doubt: float
     mass: float  # how much of an observation the mean row counts as, after weights and decay
+    freshness: float  # the mean of what decay has left of each row, weighted by their masses
     length: float  # the mean |x|^2
     power: float  # the mean r^2
 
@@ -87,6 +88,21 @@ def scatter_of(policy: Mixed, k: int) -> Model:
 
 
 @inline
+def stray_share(fit: Fit) -> float:
+    """Decay scales a row by c, but its noise by c^2, so sums stray less than their size implies.
+
+    Steady decay halves their variance. Anything stronger is meant to lead back to the prior.
+    """
+    return max(fit.freshness, 0.5)
+
+
+@inline
+def stray_variance(policy: Mixed) -> float:
+    """What stands for noise^2 in judging whether users differ."""
+    return stray_share(policy.fit) * policy.noise**2
+
+
+@inline
 def solve_user(policy: Mixed, user: Owner) -> None:
     """Make `policy.own` her whole model, under the present ridge."""
     own = policy.own
@@ -106,7 +122,7 @@ def meet(policy: Mixed, user: Owner) -> None:
     probe, ridge, fits, shares = policy.probe, policy.prior.ridge, policy.fits, policy.shares
     probe.count, policy.met = policy.count + 1, -1
     score_tiles(policy.own, probe, 0.0, policy.work)
-    best, total, precision = -math.inf, 0.0, ridge / policy.noise**2
+    best, total, precision = -math.inf, 0.0, ridge / stray_variance(policy)
     for k in range(probe.count):
         fit = probe.means[k] - 0.5 * (policy.squares[k] - ridge * probe.widths[k] ** 2)
         fits[k], shares[k] = ridge * fit, precision * fit

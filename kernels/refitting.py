@@ -16,7 +16,15 @@ import math
 
 from dynucb.kernels.language.jit import inline, routine
 from dynucb.kernels.language.pointers import address
-from dynucb.kernels.mixture import Mixed, centre_of, meet, messages_of, scatter_of
+from dynucb.kernels.mixture import (
+    Mixed,
+    centre_of,
+    meet,
+    messages_of,
+    scatter_of,
+    stray_share,
+    stray_variance,
+)
 from dynucb.kernels.owners import Owner, new_model, owner_at
 from dynucb.kernels.pooling import add_to_row, find_taste, write_message
 from dynucb.kernels.regrouping import regroup
@@ -116,11 +124,11 @@ def retune(policy: Mixed) -> float:
     errors = max(fit.unexplained - 2.0 * explained - ridge * offsets, 0.0)
 
     gamma = trace_of_gram(messages_of(policy, 0)) / ridge
-    freedom = max(fit.mass * fit.rows - gamma, 0.0)
-    variance = (errors + FIRST_ROWS * fit.power) / (freedom + FIRST_ROWS)
+    freedom = max(fit.mass * fit.rows - stray_share(fit) * gamma, 0.0)
+    policy.noise = math.sqrt((errors + FIRST_ROWS * fit.power) / (freedom + FIRST_ROWS))
+    variance = stray_variance(policy)
     first_offset = variance / (FIRST_RIDGE * fit.length)
     offset = (offsets + FIRST_WEIGHTS * first_offset) / (gamma + FIRST_WEIGHTS)
-    policy.noise = math.sqrt(variance)
     return min(max(variance / offset, RIDGES[0] * fit.length), RIDGES[1] * fit.length)
 
 

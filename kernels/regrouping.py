@@ -10,7 +10,14 @@ import math
 
 from dynucb.kernels.language.jit import inline, routine
 from dynucb.kernels.language.pointers import Floats
-from dynucb.kernels.mixture import MOST_CLUSTERS, Mixed, centre_of, messages_of, scatter_of
+from dynucb.kernels.mixture import (
+    MOST_CLUSTERS,
+    Mixed,
+    centre_of,
+    messages_of,
+    scatter_of,
+    stray_variance,
+)
 from dynucb.kernels.pooling import scale_row
 from dynucb.kernels.ridge.products import solve, trace_of_inverse
 from dynucb.kernels.ridge.sums import multiply_gram, sum_at
@@ -33,7 +40,7 @@ def distance_in_errors(policy: Mixed, j: int, k: int) -> float:
     for model in messages_of(policy, j), messages_of(policy, k):
         multiply_gram(model, gap, policy.gain)
         inverse += 1.0 / (dot(gap, policy.gain, dim) + model.ridge * dot(gap, gap, dim))
-    return 1.0 / (inverse * policy.noise**2)
+    return 1.0 / (inverse * stray_variance(policy))
 
 
 @routine
@@ -52,7 +59,7 @@ def find_cleft(policy: Mixed, k: int, step: Floats) -> bool:
         multiply_gram(scatter, step, pull)
         solve(model, pull, pull, policy.work)
         trace += pull[j]
-    level = max(trace / (dim - model.ridge * trace_of_inverse(model)), policy.noise**2)
+    level = max(trace / (dim - model.ridge * trace_of_inverse(model)), stray_variance(policy))
 
     for j in range(dim):
         step[j] = math.sin(1.0 + j * j) / math.sqrt(model.ridge)

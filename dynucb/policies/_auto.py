@@ -25,6 +25,7 @@ _HUGE = 1e200
 _FIT_RANGES = {name: (-_HUGE, _HUGE) for name, *_ in Fit._fields_} | {
     "trust": (0, 1),
     "mass": (0, 1),
+    "freshness": (0, 1),
     "credit": (0, 1),
     "length": (1 / _HUGE, _HUGE),
     "power": (1 / _HUGE, _HUGE),
@@ -69,7 +70,7 @@ class AutoUCB(Pooled):
         self._set_up_pooling(struct, SHARED_RIDGE)
 
         dim, room = self._n_features, MOST_CLUSTERS + 1
-        self._fit = Fit(mass=1.0, length=1.0, power=1.0)
+        self._fit = Fit(mass=1.0, freshness=1.0, length=1.0, power=1.0)
         self._centres = aligned_zeros(room * dim).reshape(room, dim)
         self._sizes, self._shares = np.zeros((2, room))
         self._tallies = np.zeros((2, room + 1), np.int64)  # Each list of models ends in a 0.
@@ -157,6 +158,7 @@ class AutoUCB(Pooled):
 
     def _fade(self, factor: float) -> None:
         self._fit.mass *= factor
+        self._fit.freshness *= factor
 
     def _rebuild(self) -> None:
         self._struct.n_slots = self._owners.n_slots
@@ -165,10 +167,14 @@ class AutoUCB(Pooled):
     def _blend(self, other: Snapshot, slots: IntArray, is_new: NDArray[np.bool_]) -> None:
         """Refit from the settings of whichever has seen most of the rows."""
         share = min(other.header["n_updates"] / max(self.n_updates, 1), 1.0)
-        mass = (1 - share) * self._fit.mass + share * other.header["fit"]["mass"]
+        fit, theirs = self._fit, other.header["fit"]
+        gained = share * theirs["mass"]
+        mass, freshness = (1 - share) * fit.mass + gained, fit.freshness
+        if gained:
+            freshness += gained / mass * (theirs["freshness"] - freshness)
         if share > 0.5:
             self._restore_fit(other)
-        self._fit.mass = mass
+        fit.mass, fit.freshness = mass, min(freshness, 1.0)
 
     def _export(self, snapshot: Snapshot) -> None:
         struct, count = self._struct, self._struct.count + 1

@@ -59,7 +59,9 @@ def learn(policy: Mixed, slot: int) -> None:
     if not user.model and user.n_rows >= policy.compact_rows:
         promote(policy, user)
     keep_row(policy, user)
-    fit.mass += (min(policy.weight, 1.0) - fit.mass) / rows
+    mass = min(policy.weight, 1.0)
+    fit.mass += (mass - fit.mass) / rows
+    fit.freshness += (1.0 - fit.freshness) * mass / max(fit.mass * rows, mass)
     policy.met, policy.n_slots = -1, max(policy.n_slots, slot + 1)
     policy.end = max(policy.end, 1)
 

@@ -35,6 +35,11 @@ class Fit:
         messages, self.scatters = square(arrays["messages"]), square(arrays["scatters"])
         self.precisions, self.pulls = messages[:, :-1, :-1], messages[:, -1, :-1]
 
+    @property
+    def stray(self):
+        """The noise, as it shows in sums that have decayed."""
+        return self.noise * math.sqrt(max(self.freshness, 0.5))
+
     def taste(self, z, centre):
         x, prior = z[:, :-1], self.ridge * np.eye(len(centre))
         return np.linalg.solve(x.T @ x + prior, x.T @ z[:, -1] + prior @ centre)
@@ -50,7 +55,7 @@ class Fit:
         return ((white[:, -1] - self.centres @ white[:, :-1].T) ** 2).sum(axis=1)
 
     def shares(self, z):
-        misfits = self.misfits(z)[1:] / (2 * self.noise**2)
+        misfits = self.misfits(z)[1:] / (2 * self.stray**2)
         behind = misfits - misfits.min(initial=np.inf)
         odds = self.sizes[1:] * np.exp(-behind) * (behind <= 12)
         return np.append(1.0, odds / odds.sum())
@@ -71,6 +76,7 @@ class Fit:
             self.doubt = kept**2 * self.doubt + (change * error) ** 2
         slots[slot] = np.vstack([slots[slot], row])
         self.mass += (min(weight, 1) - self.mass) / self.n_updates
+        self.freshness += (1 - self.freshness) * min(weight, 1) / (self.mass * self.n_updates)
         self.n_slots, self.end = max(self.n_slots, slot + 1), max(self.end, 1)
         self.credit += np.clip(self.end / (0.1 * self.n_updates), 1 / 3, 5)
         while self.credit >= 1:
@@ -123,7 +129,7 @@ class Fit:
             prior = 3 * self.length * identity
             centre = np.linalg.solve(precision + prior, pull + prior @ common) if groups else common
             groups.append(Group(centre, scatter[-1, -1], precision, prior, scatter))
-        clusters, self.events = regroup(groups[0], groups[1:], self.noise, self.trust)
+        clusters, self.events = regroup(groups[0], groups[1:], self.stray, self.trust)
         self.centres = np.array([group.centre for group in [groups[0], *clusters]])
         self.sizes = np.array([group.size for group in [groups[0], *clusters]])
         self.trust *= bool(clusters)
@@ -138,7 +144,8 @@ class Fit:
         explained = mix @ [self.explained, self.explained_by_clusters]
         errors = max(self.unexplained - 2 * explained - self.ridge * offsets, 0)
         gamma = np.trace(self.precisions[0]) / self.ridge
-        variance = (errors + 3 * self.power) / (max(self.mass * self.rows - gamma, 0) + 3)
+        freedom = max(self.mass * self.rows - max(self.freshness, 0.5) * gamma, 0)
+        self.noise = math.sqrt((errors + 3 * self.power) / (freedom + 3))
+        variance = self.stray**2
         offset = (offsets + 30 * variance / (6 * self.length)) / (gamma + 30)
-        self.noise = math.sqrt(variance)
         self.ridge = np.clip(variance / offset, 1e-3 * self.length, 1e4 * self.length)

@@ -169,6 +169,15 @@ def test_one_user_with_one_feature_gets_her_mean_and_her_noise():
     assert width == pytest.approx([policy.noise / np.sqrt(500)], rel=0.05)
 
 
+def test_steady_decay_keeps_the_clusters_and_the_noise():
+    planted, policy = dynucb.datasets.planted(seed=0), AutoUCB(25, seed=0)
+    for seed in range(25):
+        dynucb.simulate(policy, planted.rounds(1000, seed=seed))
+        policy.decay(0.9)
+    assert 8 <= policy.n_clusters <= 10
+    assert policy.noise == pytest.approx(0.3, rel=0.05)
+
+
 def test_endless_decay_leaves_a_policy_that_learns_again():
     policy = trained("auto")
     for _ in range(5):

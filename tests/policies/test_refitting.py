@@ -37,6 +37,7 @@ class Pair:
     def decay(self, factor):
         twin, self.slots = Fit(self.policy), [np.sqrt(factor) * z for z in self.slots]
         twin.mass *= factor
+        twin.freshness *= factor
         twin.sweep(self.slots)
         self.policy.decay(factor)
         self.compare(twin)
