@@ -107,4 +107,5 @@ def rare_clicks(name: str, world: Clicks) -> Iterator[Figure]:
     linear = tuned_regret(LinUCB)
     yield Figure(f"Regret, {name}: tuned LinUCB", linear)
     yield Figure(f"Regret, {name}: LogisticUCB at its defaults", regret(LogisticUCB, fresh))
+    yield Figure(f"Regret, {name}: at alpha 2, ridge 0.1", regret(LogisticUCB, fresh, 2.0, 0.1))
     yield Figure(f"Regret, {name}: tuned LogisticUCB", tuned_regret(LogisticUCB), most=linear)
