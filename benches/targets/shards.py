@@ -91,6 +91,13 @@ def upkeep() -> Iterator[Figure]:
                 for call, seconds in interleaved(jobs, repeats=99).items():
                     yield Figure(f"One {call}", 1e3 * seconds, "ms")
             trained(policy, USERS, rows_each).sync()
+            if name == "light":
+                start, users = time.process_time(), np.arange(USERS).reshape(-1, BATCH)
+                for batch in users:
+                    chosen = policy.select_many(catalog=offer, users=batch)
+                    policy.update(chosen, np.ones(BATCH))
+                busy = 1e6 * (time.process_time() - start) / USERS
+                yield Figure("The caller's own work for a round, with catalog=", busy, "µs")
             saving = interleaved({"": partial(policy.save, folder)}, repeats=3)[""]
             size = sum(file.stat().st_size for file in Path(folder).iterdir())
             start = time.perf_counter()

@@ -16,6 +16,7 @@ from dynucb import _archive
 from dynucb._archive import Snapshot, require
 from dynucb._checks import whole_number
 from dynucb.distributed._routing import MAX_SHARDS, shards_of
+from dynucb.distributed._totals import is_shardable
 from dynucb.policies._evidence import MAX_COUNT
 from dynucb.policies._policy import Policy, restore
 
@@ -34,7 +35,8 @@ class Checkpoint(NamedTuple):
     def file(self, shard: int) -> Path:
         return self.folder / f"shard-{shard}-{self.generation}.npz"
 
-    def read(self, shard: int) -> Policy:
+    def read(self, shard: int, like: Policy | None = None) -> Policy:
+        """One shard's users. Their models must have the shape of those in `like`."""
         path = self.file(shard)
         if not path.is_file():
             raise FileNotFoundError(
@@ -44,9 +46,14 @@ class Checkpoint(NamedTuple):
         snapshot = _archive.read(path)
         policy = restore(snapshot, str(path))
         is_own = shards_of(snapshot.header["ids"], self.n_shards) == shard
-        if policy._per != "user" or not np.all(is_own & (snapshot.arrays["owner_n_rows"] > 0)):
+        fits = is_shardable(policy) and _shape(policy) == _shape(like or policy)
+        if not (fits and np.all(is_own & (snapshot.arrays["owner_n_rows"] > 0))):
             raise ValueError(f"{path} is not the file of shard {shard}. Restore it from a backup.")
         return policy
+
+
+def _shape(policy: Policy) -> tuple[object, ...]:
+    return type(policy), policy.n_features, policy.ridge, getattr(policy, "n_clusters", None)
 
 
 def open_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:

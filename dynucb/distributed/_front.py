@@ -21,16 +21,14 @@ from dynucb.distributed._fleet import Fleet, Loss
 from dynucb.distributed._host import Seed
 from dynucb.distributed._owners import adopt, emptied
 from dynucb.distributed._routing import MAX_SHARDS, shards_of
-from dynucb.policies._dynucb import DynUCB
-from dynucb.policies._hierarchical import HierarchicalUCB
-from dynucb.policies._linucb import LinUCB
+from dynucb.distributed._totals import is_shardable
 from dynucb.policies._policy import Policy
 
 SYNC_EVERY = 1000
 
 
 def check_shardable(policy: object) -> None:
-    if not (isinstance(policy, DynUCB | HierarchicalUCB | LinUCB) and policy._per == "user"):
+    if not is_shardable(policy):
         raise TypeError(
             'only DynUCB, HierarchicalUCB and LinUCB with per="user" can be sharded, not '
             f"{policy!r:.200}"
@@ -163,7 +161,8 @@ class Front:
     def to_policy(self) -> Any:
         """An ordinary policy with all users, which must fit in this process. The shards go on."""
         with self._turn() as fleet:
-            policy: Policy = emptied(self._blank)
+            policy: Policy = fleet.call({0: ("blank",)})[0]
+            policy._columns = self._blank._columns
             for i in range(self.n_shards):
                 for part in fleet.call({i: ("users",)})[i]:
                     adopt(policy, part)

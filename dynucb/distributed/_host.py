@@ -49,7 +49,7 @@ class Host:
         else:
             first, *rest = overlapping(index, n_shards, origin.n_shards)
             blank = emptied(policy := origin.read(first))
-            policies = itertools.chain([policy], map(origin.read, rest))
+            policies = itertools.chain([policy], (origin.read(i, like=blank) for i in rest))
             parts = (part for old in policies for _, part in split(old, n_shards, only=index))
             self._shard = Shard.of(blank, index, parts)
         for method, *arguments in journal:

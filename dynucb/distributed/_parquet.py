@@ -68,6 +68,12 @@ class File(Table):
             self.header = stored + [key for key in self._keys if key not in stored]
             wanted = [*layout.features, layout.reward, layout.weight, layout.owner]
             names = {name: self.header[self.position(name)] for name in wanted if name}
+            for key in set(names.values()).difference(stored):
+                if type(value := self._keys[key]) is int and f"{key}={value}/" not in self.name:
+                    raise ValueError(
+                        f"{self.name}: the {key!r} in its folder's name could be text, or the "
+                        f"number {value}. Store that column inside the files."
+                    )
             batches = self._fragment.to_batches(
                 columns=[name for name in dict.fromkeys(names.values()) if name in stored],
                 batch_size=_BATCH_NUMBERS // layout.n_features,

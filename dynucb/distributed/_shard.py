@@ -152,6 +152,9 @@ class Shard:
 
     # Leaving the process.
 
+    def blank(self) -> Policy:
+        return emptied(self.policy)
+
     def users(self) -> list[Snapshot]:
         return [part for _, part in split(self.policy, 1)]
 

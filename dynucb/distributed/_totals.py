@@ -113,6 +113,10 @@ class HierarchyTotals(Totals):
         self._struct.energy = max(table[0, -1], 0.0)
 
 
+def is_shardable(policy: object) -> bool:
+    return isinstance(policy, DynUCB | HierarchicalUCB | LinUCB) and policy._per == "user"
+
+
 def totals_of(policy: Policy) -> Totals:
     if isinstance(policy, DynUCB):
         return ClusterTotals(policy)

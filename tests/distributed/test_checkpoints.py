@@ -96,6 +96,8 @@ def test_a_swapped_or_cut_file_is_named(folder):
     checkpoint.file(1).write_bytes(data)
     with pytest.raises(ValueError, match=r"shard-1-\w+.npz is not the file of shard 1"):
         checkpoint.read(1)
+    with pytest.raises(ValueError, match="is not the file of shard 0"):
+        checkpoint.read(0, like=dynucb.DynUCB(3, n_clusters=2))
     checkpoint.file(0).write_bytes(data[:-50])
     with pytest.raises(ValueError, match=r"shard-0-\w+.npz is damaged"):
         checkpoint.read(0)

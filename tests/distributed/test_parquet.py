@@ -113,3 +113,10 @@ def test_paths_that_are_wrong_are_refused(tmp_path):
         read([tmp_path, tmp_path / "log.parquet"])
     with pytest.raises(TypeError, match="log must be a folder"):
         read(7)
+
+
+def test_a_folder_named_007_is_not_read_as_7(tmp_path):
+    log = pa.table(CLEAN | {"u": ["007", "008", "007"]})
+    pq.write_to_dataset(log, tmp_path, partition_cols=["u"])
+    with pytest.raises(ValueError, match="could be text, or the number 7"):
+        read(tmp_path)

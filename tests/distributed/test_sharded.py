@@ -144,6 +144,7 @@ def test_one_shard_decides_as_one_process_does_and_keeps_column_names():
             sharded.update(ours, rewards)
             alone.update(theirs, rewards)
         assert sharded.feature_names == sharded.to_policy().feature_names == ("x", "y", "z")
+        assert sharded.to_policy().epsilon_probabilities.tolist() == [*alone.epsilon_probabilities]
         assert sharded.cluster_sizes.tolist() == alone.cluster_sizes.tolist()
     with pytest.raises(ValueError, match="has been closed"):
         sharded.select(OFFER, "ann")
