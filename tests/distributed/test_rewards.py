@@ -15,6 +15,6 @@ WORLDS = {
 
 
 @pytest.mark.parametrize("world", WORLDS)
-@pytest.mark.parametrize("kind", ["DynUCB", "hierarchical"])
-def test_four_shards_earn_95_percent(kind, world):
-    assert share_of_reward(KINDS[kind], WORLDS[world](), seeds=1) >= 0.95
+def test_four_shards_earn_95_percent(world):
+    """Without syncs they earn 86% and 77%. The benchmark has more seeds, and the other policies."""
+    assert share_of_reward(KINDS["DynUCB"], WORLDS[world](), seeds=1) >= 0.95
