@@ -32,6 +32,8 @@ def load(path: str | os.PathLike[str], *, seed: int | None = None) -> Any:
     1
     """
     seed, snapshot = optional_seed(seed), read(path)
+    if snapshot.header.get("policy") == "ShardedPolicy":
+        raise ValueError(f"{path} is the index of shards. Open its folder with ShardedPolicy.load.")
     is_encoded = snapshot.header.get("policy") == KIND
     encoded = EncodedPolicy._from_snapshot(snapshot, str(path)) if is_encoded else None
     policy = encoded.policy if encoded else restore(snapshot, str(path))

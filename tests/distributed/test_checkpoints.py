@@ -29,6 +29,11 @@ def assert_is_as_saved(policy):
         np.testing.assert_allclose(policy.predict(expected["offer"], user), prediction, atol=1e-9)
 
 
+def test_the_index_is_not_taken_for_a_policy_of_a_later_release(folder):
+    with pytest.raises(ValueError, match=r"ShardedPolicy\.load"):
+        dynucb.load(folder / "index.npz")
+
+
 @pytest.mark.ray
 def test_format_1_loads_on_as_many_shards_and_on_more_and_then_on_fewer(folder, monkeypatch):
     with ShardedPolicy.load(folder) as policy:
