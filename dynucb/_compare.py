@@ -1,7 +1,6 @@
 """Run many policies on the same rounds, a thread to each run."""
 
 import inspect
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -18,6 +17,7 @@ from dynucb._contenders import MAX_RUNS, Contender, line_up
 from dynucb._progress import progress_bar
 from dynucb._rounds import Rounds
 from dynucb._simulation import play
+from dynucb._threads import optional_jobs, thread_count
 from dynucb.policies._policy import Policy
 
 _POINTS = 100  # on a curve, by default
@@ -90,7 +90,7 @@ def compare(
     >>> comparison.best.label
     'DynUCB, n_clusters=8'
     """
-    threads, stop = _thread_count(n_jobs), threading.Event()
+    threads, stop = thread_count(optional_jobs(n_jobs)), threading.Event()
     with ThreadPoolExecutor(threads) as pool:
 
         def submit(*job: Any) -> Pending:
@@ -192,11 +192,3 @@ def _seed_list(seeds: Any) -> list[int]:
     if not listed or len(set(listed)) < len(listed):
         raise ValueError(f"seeds must hold at least one seed, and none twice: {listed!r:.80}")
     return listed
-
-
-def _thread_count(n_jobs: Any) -> int:
-    count = 1 if n_jobs is None else whole_number("n_jobs", n_jobs, -(2**16), 2**16)
-    if count == 0:
-        raise ValueError("n_jobs must be a number of threads, or -1 for one on each core, not 0")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return count if count > 0 else max((cores or 1) + 1 + count, 1)

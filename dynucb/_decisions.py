@@ -144,7 +144,7 @@ class _Several(_Pending):
     def __init__(
         self,
         users: Sequence[Id | None],
-        arms: list[Id],
+        arms: Sequence[Id],
         tickets: FloatArray,
         columns: Columns | None,
     ) -> None:

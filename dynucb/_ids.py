@@ -3,7 +3,7 @@
 import hashlib
 import numbers
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -62,8 +62,28 @@ def _is_sequence(values: Any) -> bool:
     return isinstance(values, Iterable)
 
 
+class Lookup(Sequence[Any]):
+    """The entries of `names` at `codes`, found on demand. With no names, the codes themselves."""
+
+    def __init__(self, names: Sequence[Any] | None, codes: IntArray) -> None:
+        self.names, self.codes = names, codes
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, position: Any) -> Any:
+        code = self.codes.item(position)
+        return code if self.names is None else self.names[code]
+
+    def __iter__(self) -> Iterator[Any]:
+        codes = self.codes.tolist()
+        return iter(codes) if self.names is None else map(self.names.__getitem__, codes)
+
+
 def id_array(ids: Sequence[Id]) -> NDArray[Any]:
     """Return int64 if every id fits, and otherwise objects, so that 1 never turns into "1"."""
+    if isinstance(ids, Lookup):
+        return ids.codes.copy() if ids.names is None else id_array(ids.names)[ids.codes]
     fits = all(type(value) is int and -(2**63) <= value < 2**63 for value in ids)
     return np.array(ids, np.int64 if fits else object)
 
@@ -85,12 +105,25 @@ def encode(name: str, values: Any) -> Coded:
     if hasattr(values, "to_numpy"):
         values = values.to_numpy()
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "iu":
-        distinct, first, codes = np.unique(values, return_index=True, return_inverse=True)
-        order = np.argsort(first)
-        return Coded(distinct[order].tolist(), np.argsort(order)[codes])
+        return _encode_integers(values)
     ids, seen = as_ids(name, values), dict[Id, int]()
     codes = np.fromiter((seen.setdefault(value, len(seen)) for value in ids), np.int64, len(ids))
     return Coded(list(seen), codes)
+
+
+def _encode_integers(values: NDArray[Any]) -> Coded:
+    size = len(values)
+    if (
+        size and values.min() >= 0 and values.max() < 2 * size
+    ):  # They can index a table as they are.
+        keys, span = values.astype(np.int64, copy=False), int(values.max()) + 1
+    else:
+        keys, span = np.unique(values, return_inverse=True)[1], size
+    first = np.full(span, size)
+    np.minimum.at(first, keys, np.arange(size))
+    arrivals, codes = np.sort(first[first < size]), np.empty(span, np.int64)
+    codes[keys[arrivals]] = np.arange(len(arrivals))
+    return Coded(values[arrivals].tolist(), codes[keys])
 
 
 def stable_hash(value: Id, salt: int) -> int:

@@ -1,7 +1,7 @@
 """The memory that kernels work in. Python owns it, and hands out addresses."""
 
 import ctypes
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from dynucb._arrays import FloatArray, IntArray
 from dynucb.kernels.language.pointers import WORD
 from dynucb.kernels.table import Table, transfer
+
+S = TypeVar("S", bound=ctypes.Structure)
 
 LINE = 64  # bytes in a cache line
 _PAGE = 1 << 16  # bytes, at most, unless one record is larger
@@ -25,6 +27,14 @@ def aligned_zeros(size: int) -> FloatArray:
     memory = np.zeros(size + LINE // WORD)
     start = -memory.ctypes.data % LINE // WORD
     return memory[start : start + size]
+
+
+def aligned_copy(struct: S) -> S:
+    """A copy on cache lines of its own, so that a thread that writes to it slows no other."""
+    size = ctypes.sizeof(struct)
+    copy = type(struct).from_buffer(aligned_zeros((size + LINE) // WORD).data)
+    ctypes.memmove(address_of(copy), address_of(struct), size)
+    return copy
 
 
 def load_words(starts: IntArray, words: ArrayLike, dtype: type[np.generic]) -> NDArray[Any]:

@@ -103,7 +103,7 @@ def play(policy: Policy, rounds: Rounds, k: int | None, report: Callable[[int], 
         batch.k, batch.tickets, batch.picks = width, address_of(tickets), address_of(picks)
         batch.picked_items = address_of(items)
         batch.paid, batch.propensities = address_of(paid), address_of(propensities)
-        policy._state.make_room_for(count)
+        policy._state.shelf.make_room_for(count)
         policy._state.scoring(batches.play)
         driver = policy._state.learning(batches.play)
         columns = _column_arms(policy, count) if rounds.candidates is None else None
@@ -148,7 +148,7 @@ def _describe(policy: Policy, rounds: Rounds, features: FloatArray) -> batches.B
             "these rounds have one context for all candidates, which only a per-arm policy can "
             'tell apart. Use LinUCB(..., per="arm"), or give each candidate its own features.'
         )
-    if policy._most_reward < LARGEST:  # Otherwise `Rounds` has checked enough.
+    if policy._reward_range[1] < LARGEST:  # Otherwise `Rounds` has checked enough.
         policy._check_rewards(rounds.rewards)
     policy._check_scale(rounds._peak)
     return batch

@@ -21,7 +21,7 @@ class Contents(NamedTuple):
 
     id: str
     users: Sequence[Id | None]
-    arms: list[Id]
+    arms: Sequence[Id]
     tickets: FloatArray
     columns: Columns | None
 

@@ -121,7 +121,7 @@ def meet(policy: Mixed, user: Owner) -> None:
     solve_user(policy, user)
     probe, ridge, fits, shares = policy.probe, policy.prior.ridge, policy.fits, policy.shares
     probe.count, policy.met = policy.count + 1, -1
-    score_tiles(policy.own, probe, 0.0, policy.work)
+    score_tiles(policy.own, probe, 0.0, math.nan, policy.work)
     best, total, precision = -math.inf, 0.0, ridge / stray_variance(policy)
     for k in range(probe.count):
         fit = probe.means[k] - 0.5 * (policy.squares[k] - ridge * probe.widths[k] ** 2)

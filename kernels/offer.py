@@ -1,12 +1,11 @@
 """The candidates of one decision, and the room for their scores."""
 
 from dynucb.kernels.language.jit import inline
-from dynucb.kernels.language.pointers import Floats, Ints, prefetch
+from dynucb.kernels.language.pointers import WORD, Floats, Ints, address, prefetch
 from dynucb.kernels.language.structs import Struct
 
 PIECE = 256  # bytes that are fetched for each wanted address
-STEPS = 21  # the blocks of W at dim = 25
-MOST_WANTED = 96  # pieces. More would push the scoring model out of the first-level cache
+MOST_WANTED = 128  # pieces. More would push the scoring model out of the first-level cache
 
 
 class Offer(Struct):
@@ -22,10 +21,12 @@ class Offer(Struct):
     items: Ints
     arms: Ints  # slots, negative for new arms. Only per-arm models read them
 
-    leader_only: int  # whether the caller needs to know nothing but who has the highest score
-    leader: int  # then scoring may say so here. Otherwise it leaves this at -1
-    level: float  # after a quick look, the least rough score that may yet be the highest
+    places: int  # how many of the highest scores the caller needs, or 0 for all that there is
+    leader: int  # if that is 1, scoring may just name a sole leader. Otherwise it leaves this at -1
+    level: float  # after a quick look, the least rough score that may yet take a place
+    peak: float  # and a size that no feature passes, unless it is NaN
     doubt: int  # how often a quick look has failed to tell, lately
+    backward: int  # whether the last scoring of arms began with the last
 
     wanted: Ints  # addresses of pieces of memory that are needed soon
     n_wanted: int
@@ -50,11 +51,23 @@ def want(offer: Offer, start: int, size: int) -> None:
 
 
 @inline
-def fetch_share(wanted: Ints, count: int, step: int) -> int:
-    """Fetch one of STEPS shares of what is wanted, as all at once would stall. Count the step."""
-    piece = step if step < STEPS else count
+def want_rows(offer: Offer, table: Floats, dim: int, rows: Ints, count: int) -> None:
+    """Ask for the rows of a table with these numbers."""
+    wanted, total = offer.wanted, offer.n_wanted
+    for offset in range(0, WORD * dim, PIECE):
+        added = min(count, MOST_WANTED - total)
+        for i in range(added):
+            wanted[total + i] = address(table + dim * rows[i]) + offset
+        total += added
+    offer.n_wanted = total
+
+
+@inline
+def fetch_share(wanted: Ints, count: int, step: int, steps: int) -> int:
+    """Fetch one of so many shares of what is wanted, as all at once would stall. Count the step."""
+    piece = step
     while piece < count:
         for offset in range(0, PIECE, 64):
             prefetch(wanted[piece] + offset)
-        piece += STEPS
+        piece += steps
     return step + 1

@@ -89,12 +89,16 @@ def add_sums(policy: Policy, model: Model, owner: Owner, sign: float) -> None:
 
 
 @routine
-def promote(policy: Policy, owner: Owner) -> None:
-    """Give the owner a model in place of her held rows."""
-    model = view(Model, take(policy.models))
+def give_model(policy: Policy, owner: Owner, model: Model) -> None:
+    """Turn a record of zeros into the owner's model, in place of her held rows."""
     replay(policy, owner, model)
     add_sums(policy, model, owner, 1.0)
     owner.model = model
+
+
+@inline
+def promote(policy: Policy, owner: Owner) -> None:
+    give_model(policy, owner, view(Model, take(policy.models)))
 
 
 @inline

@@ -29,6 +29,8 @@ class Policy(Struct):
     alpha: float
     n_updates: int
     limit: float  # features beyond this magnitude go back to Python
+    least_reward: float
+    most_reward: float
     removals: int  # how many arms have been removed, which dates each decision
     explorer: Explorer
     random: Random
@@ -47,7 +49,7 @@ class Policy(Struct):
     held_row: Floats  # scratch of the same size
     work: Floats  # any kernel may overwrite it
     offer: Offer
-    ticket: Floats  # of the one decision that is being made or rewarded
+    ticket: Floats  # of the one decision that is being made
 
 
 @inline

@@ -19,7 +19,7 @@ from dynucb.kernels.random import Random
 from dynucb.kernels.ridge.layout import Model, panel_count, panel_of
 from dynucb.kernels.ridge.posterior import add_draw, score_by
 from dynucb.kernels.ridge.products import solve, trace_of_inverse, variance_of
-from dynucb.kernels.ridge.screen import screen
+from dynucb.kernels.ridge.screen import is_worth_screening, screen
 from dynucb.kernels.ridge.sums import sum_at
 from dynucb.kernels.ridge.update import dot, write_row
 
@@ -54,11 +54,11 @@ def find_taste(policy: Pooled, own: Model, centre: Floats) -> None:
 
 @routine
 def score_pooled(policy: Pooled, own: Model, centre: Floats, offer: Offer) -> None:
-    """Where only the leader is needed, those who surely trail keep their rough scores."""
+    """Those who surely miss the offer's places may keep rough scores."""
     dim, ridge, gain = policy.dim, own.ridge, policy.gain
     exploration, level = policy.alpha * policy.noise, math.nan
     find_taste(policy, own, centre)
-    if offer.leader_only and offer.count > 2:
+    if is_worth_screening(offer, 2):
         # The screen leaves Q out. As ridge |y|^2 <= x'y <= |x|^2 / ridge, Q adds at most this.
         widest = math.sqrt(1 / ridge + trace_of_inverse(policy.shared))
         slack = exploration * (widest - math.sqrt(1 / ridge))

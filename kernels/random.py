@@ -15,6 +15,11 @@ class Random(Struct):
     state: int
 
 
+def after_draws(state: int, count: int) -> int:
+    """The state that so many calls of `uniform` lead to."""
+    return (state + count * int(_STEP) + 2**63) % 2**64 - 2**63
+
+
 @inline
 def uniform(random: Random) -> float:
     """A multiple of 2^-53 in [0, 1)."""

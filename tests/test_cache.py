@@ -13,9 +13,9 @@ import dynucb
 # One row of weight 4 at x = 1. Its kernels are the quickest to compile.
 PROGRAM = """
 import dynucb
-from dynucb.kernels.drivers import batches
+from dynucb.kernels.drivers import learning
 policy = dynucb.LinUCB(1).learn([[1.0]], [1.0], weights=[4.0])
-hits = len(batches.learn.compiled.stats.cache_hits)
+hits = len(learning.learn.dispatcher.stats.cache_hits)
 print(policy._snapshot().arrays["owner_weights"].item(), hits)
 """
 

@@ -4,10 +4,26 @@ import argparse
 import sys
 from pathlib import Path
 
-from benches.targets import accuracy, compat, logs, paper, rewards, scale, shards, speed, start_up
+from benches.targets import (
+    accuracy,
+    compat,
+    logs,
+    paper,
+    rewards,
+    scale,
+    scoring,
+    shards,
+    speed,
+    start_up,
+    threads,
+    yardsticks,
+)
 
 GROUPS = {
     "speed": speed,
+    "yardsticks": yardsticks,
+    "scoring": scoring,
+    "threads": threads,
     "start-up": start_up,
     "scale": scale,
     "logs": logs,

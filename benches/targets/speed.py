@@ -14,10 +14,12 @@ ROUNDS = 50_000
 EXPLORERS = dynucb.EpsilonGreedy(0.05), dynucb.ExponentiatedGradient()
 
 
+def stream_of(data: Path | None) -> Stream:
+    return Stream(dynucb.datasets.lastfm(data).rounds(ROUNDS, seed=0)) if data else planted(ROUNDS)
+
+
 def measure(data: Path | None) -> Iterator[Figure]:
-    stream = planted(ROUNDS)
-    if data:
-        stream = Stream(dynucb.datasets.lastfm(data).rounds(ROUNDS, seed=0))
+    stream = stream_of(data)
     blocks, rewards, rounds = stream.blocks, stream.rewards, stream.rounds
 
     def play(kind: type[dynucb.Policy], **settings: object) -> None:
@@ -41,7 +43,7 @@ def measure(data: Path | None) -> Iterator[Figure]:
     for ours, theirs, least in [
         ("simulate, DynUCB", "NumPy, DynUCB", 20),
         ("simulate, shared", "NumPy, shared", 12),
-        ("select and update, DynUCB", "NumPy, DynUCB", 8),
+        ("select and update, DynUCB", "NumPy, DynUCB", 13),
     ]:
         yield Figure(
             f"Speed against NumPy: {ours}", seconds[theirs] / seconds[ours], "times", least

@@ -23,6 +23,7 @@ from dynucb.kernels.policy import LARGEST, Policy
 from dynucb.kernels.ridge.layout import positions
 from dynucb.policies._evidence import export_owners, restore_owners
 from dynucb.policies._foundation import MAX_FEATURES
+from dynucb.policies._lineup import ArmList
 from dynucb.policies._state import State
 
 BLOCK_ROWS = 1024  # contexts that stay in the cache while every arm scores them
@@ -49,9 +50,9 @@ class ArmModels:
         state = self._state
         state.owners.reserve(len(slots) + len(self._free))
         state.models.reserve(len(slots))
-        state.make_room_for(max(len(slots), BLOCK_ROWS))
+        state.shelf.make_room_for(max(len(slots), BLOCK_ROWS))
         self._slots, self._slots_address = slots, address_of(slots)
-        state.offer.arms = self._slots_address
+        self._arm_list = ArmList(slots.tolist())
 
     # Arms.
 
@@ -122,7 +123,6 @@ class ArmModels:
         struct.alpha = alpha
         if len(contexts) == 1:
             struct.per_arm, struct.score = True, address_of_routine(disjoint.score)
-            self._state.offer.count = n_arms
             table = contexts if view is None else view(slice(None), contexts)
             return self._ask(table, 0, n_arms, random)[None]
         if not alpha and view is None:
@@ -141,13 +141,13 @@ class ArmModels:
     def _ask(
         self, table: FloatArray, slot: int, count: int, random: np.random.Generator | None
     ) -> FloatArray:
-        state = self._state
-        if serving.predict.compiled(state.address, table, slot) < 0:
+        state, arms, outputs = self._state, self._arm_list.address, self._state.shelf.outputs
+        if serving.score_part.compiled(state.address, table, slot, arms, 0, 0, count) < 0:
             raise ValueError("a score overflowed. Scale the contexts and rewards to about 1.")
         if random is None:
-            return state.outputs["scores"][:count]
+            return outputs["scores"][:count]
         draws = random.normal(0.0, state.struct.alpha, count)
-        return state.outputs["means"][:count] + state.outputs["widths"][:count] * draws
+        return outputs["means"][:count] + outputs["widths"][:count] * draws
 
     def _means(self, contexts: FloatArray) -> FloatArray:
         state = self._state

@@ -75,7 +75,7 @@ class Wrapper:
     def _learn(self, context: Any, action: Any, reward: Any) -> None:
         """Reward the last choice if this is it, so that the explorer hears. Else learn a row."""
         policy, pending = self.policy, self._pending
-        paid = real_number("reward", reward, policy._least_reward, policy._most_reward)
+        paid = real_number("reward", reward, *policy._reward_range)
         if pending is None or (mark := self._mark(context, action)) not in self._shown:
             features, user, arms = self._offer(context, [action])
             policy.learn(features, [paid], users=None if user is None else [user], arms=arms)

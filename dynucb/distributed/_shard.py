@@ -19,6 +19,7 @@ from dynucb.kernels.clusters import CANCELLATION_LIMIT
 from dynucb.kernels.explore.state import TICKET_HEADER
 from dynucb.kernels.models import dynucb as clustered
 from dynucb.kernels.policy import LARGEST
+from dynucb.policies._batching import Offers
 from dynucb.policies._dynucb import DynUCB
 from dynucb.policies._policy import Policy
 
@@ -103,7 +104,7 @@ class Shard:
     def choose(self, users: Coded, features: FloatArray) -> FloatArray:
         """The tickets for a block of features each, or for one catalog."""
         batch = self.policy._shape_batch(features, features.ndim == 2, len(users.codes))
-        return self.policy._choose_batch(batch, users, None)
+        return self.policy._choose_batch(Offers(features, batch, users))
 
     def learn(
         self, users: Coded, features: FloatArray, rewards: FloatArray, weights: FloatArray

@@ -21,7 +21,6 @@ from dynucb.distributed._remote import require_ray
 from dynucb.distributed._routing import MAX_SHARDS, deal
 from dynucb.distributed._totals import SIZE
 from dynucb.kernels.explore.state import TICKET_HEADER
-from dynucb.policies._choosing import decisions_of
 from dynucb.policies._dynucb import DynUCB
 from dynucb.policies._policy import Policy
 
@@ -83,7 +82,9 @@ class ShardedPolicy(Front):
     ) -> Decisions:
         """As `Policy.select_many`, with the shards working at the same time."""
         with self._turn() as fleet:
-            table, columns, coded, ids, _ = self._blank._read_batch(features, users, arms, catalog)
+            offers = self._blank._read_batch(features, users, arms, catalog)
+            table, coded = offers.table, offers.users
+            self._blank._check_features(table)
             assert coded is not None
             dealt = list(deal(coded, self.n_shards))
             chosen = fleet.call(
@@ -95,7 +96,7 @@ class ShardedPolicy(Front):
             tickets = np.empty((len(coded.codes), TICKET_HEADER + self.n_features))
             for shard, rows, _ in dealt:
                 tickets[rows] = chosen[shard]
-            return decisions_of(tickets, coded, ids, columns)
+            return offers.decisions(tickets)
 
     def select(self, features: ArrayLike, user: IdLike, arms: IdsLike | None = None) -> Decision:
         """As `Policy.select`."""
@@ -117,7 +118,7 @@ class ShardedPolicy(Front):
 
     def _ask(self, method: str, features: Any, user: Any, arms: Any, *k: int) -> Any:
         with self._turn() as fleet:
-            table, _, user, ids, columns = self._blank._pose(features, user, arms)
+            table, *_, user, ids, columns = self._blank._pose(features, user, arms)
             self._blank._check_features(table)
             shard = self.shard_of(user)
             answer = fleet.call({shard: ("ask", method, table, *k, user, ids)})[shard]

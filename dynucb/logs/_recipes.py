@@ -80,7 +80,7 @@ def design_for(template: Policy, name: str, log: Log, items: Items | None) -> De
     if template._per == "user" and log.roles.user is None:
         raise ValueError(f"{name} learns by user. Name the column of users with {option('user')}.")
     least, most = log.reward_range
-    if least < template._least_reward or most > template._most_reward:
+    if least < template._reward_range[0] or most > template._reward_range[1]:
         raise ValueError(
             f"{name} takes rewards from 0 to 1, but column {log.roles.reward!r} runs from "
             f"{least:g} to {most:g}"

@@ -14,10 +14,9 @@ from dynucb._memory import address_of, aligned_zeros, load_words, store_words
 from dynucb.kernels import upkeep
 from dynucb.kernels.mixture import MOST_CLUSTERS, Fit, Mixed
 from dynucb.kernels.models import auto as model
-from dynucb.kernels.offer import Offer
 from dynucb.kernels.owners import Owner
 from dynucb.kernels.refitting import FIRST_RIDGE, SHARED_RIDGE
-from dynucb.kernels.ridge.layout import TILE, Model, padded_size, positions
+from dynucb.kernels.ridge.layout import Model, padded_size, positions
 from dynucb.policies._pooled import Pooled
 
 _FEW_USERS = 1000  # Among no more, one user matters enough to refit at once when she is forgotten.
@@ -45,7 +44,7 @@ class AutoUCB(Pooled):
     alpha : float
         What uncertainty is worth. Widths already include the learned noise, so this has no unit,
         and needs no tuning.
-    explore, seed
+    explore, seed, n_jobs
         As for `LinUCB`.
 
     Examples
@@ -64,36 +63,33 @@ class AutoUCB(Pooled):
         alpha: float = 0.25,
         explore: Explorer | None = None,
         seed: int | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self._struct = struct = Mixed(margin=2 * (MOST_CLUSTERS + 1))
-        self._set_up(struct, model, "user", n_features, alpha, FIRST_RIDGE, explore, seed)
+        self._set_up(struct, model, "user", n_features, alpha, FIRST_RIDGE, explore, seed, n_jobs)
         self._set_up_pooling(struct, SHARED_RIDGE)
 
         dim, room = self._n_features, MOST_CLUSTERS + 1
         self._fit = Fit(mass=1.0, freshness=1.0, length=1.0, power=1.0)
         self._centres = aligned_zeros(room * dim).reshape(room, dim)
-        self._sizes, self._shares = np.zeros((2, room))
+        state, self._sizes = self._state, np.zeros(room)
         self._tallies = np.zeros((2, room + 1), np.int64)  # Each list of models ends in a 0.
-        items, outputs = np.arange(room), [aligned_zeros(room + TILE) for _ in range(3)]
-        probe = Offer(features=address_of(self._centres), items=address_of(items))
-        probe.means, probe.widths, probe.scores = map(address_of, outputs)
+        state.add_shelf("probe", room).offer.features = address_of(self._centres)
+        own = state.blank_model(FIRST_RIDGE)
+        state.add_scratch(shares=room, fits=room, centre=padded_size(dim), own=len(own))
+        state.scratch["own"][:], self._shares = own, state.scratch["shares"]
         parts: dict[str, Any] = {
             "fit": self._fit,
             "centres": self._centres,
             "sizes": self._sizes,
-            "shares": self._shares,
             "messages": self._tallies[0],
             "scatters": self._tallies[1],
             "squares": np.zeros(room),
-            "fits": np.zeros(room),
-            "probe": probe,
-            "own": self._state.blank_model(FIRST_RIDGE),
-            "centre": aligned_zeros(padded_size(dim)),
             "nobody": Owner(),
         }
         for name, part in parts.items():
             setattr(struct, name, address_of(part))
-        self._kept_alive = parts, items, outputs
+        self._kept_alive = parts
         self._restart(FIRST_RIDGE)
 
     @property

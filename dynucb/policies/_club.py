@@ -41,7 +41,7 @@ class CLUB(Policy):
         The smaller it is, the sooner users part.
     graph : "random", "complete" or pairs of users
         "random" has each edge with probability 3 ln(N) / N. "complete" takes up to 10,000 users.
-    alpha, ridge, explore, seed
+    alpha, ridge, explore, seed, n_jobs
         As for `LinUCB`.
 
     Examples
@@ -62,9 +62,10 @@ class CLUB(Policy):
         ridge: float = 1.0,
         explore: Explorer | None = None,
         seed: int | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self._struct = struct = model.Club(alpha2=real_number("alpha2", alpha2, 0))
-        self._set_up(struct, model, "user", n_features, alpha, ridge, explore, seed)
+        self._set_up(struct, model, "user", n_features, alpha, ridge, explore, seed, n_jobs)
         ids = as_distinct_ids("users", users)
         self._founders = {user: i for i, user in enumerate(ids)}  # less the forgotten
         self._start: str | IntArray

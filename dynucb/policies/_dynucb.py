@@ -40,7 +40,7 @@ class DynUCB(Policy):
         model's own weights, as its Algorithm 1 is printed.
     initial_clusters : mapping from user to cluster, optional
         Other users start in a cluster that a seeded hash of their id picks.
-    alpha, ridge, explore, seed
+    alpha, ridge, explore, seed, n_jobs
         As for `LinUCB`.
 
     Examples
@@ -62,12 +62,13 @@ class DynUCB(Policy):
         ridge: float = 1.0,
         explore: Explorer | None = None,
         seed: int | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self._n_clusters = count = whole_number("n_clusters", n_clusters, 1, MAX_CLUSTERS)
         self._centroid = one_of("centroid", centroid, ("mean", "pooled"))
         self._initial = _first_clusters(initial_clusters, count)
         struct = model.Clustered(pooled=centroid == "pooled")
-        self._set_up(struct, model, "user", n_features, alpha, ridge, explore, seed)
+        self._set_up(struct, model, "user", n_features, alpha, ridge, explore, seed, n_jobs)
 
         dim, groups = self._n_features, panel_count(count)
         self._padded = padded = LANES * panel_count(dim)

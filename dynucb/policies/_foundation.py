@@ -20,11 +20,13 @@ from dynucb._ids import Id
 from dynucb._interrupts import uninterrupted
 from dynucb._memory import address_of
 from dynucb._registry import Registry
+from dynucb._threads import optional_jobs
 from dynucb._warnings import warn
 from dynucb.kernels import policy as kernel
 from dynucb.kernels import upkeep
-from dynucb.kernels.drivers.batches import Batch, Log
-from dynucb.kernels.drivers.serving import BAD_SHAPE, NO_ROOM
+from dynucb.kernels.drivers.batches import Batch
+from dynucb.kernels.drivers.checking import BAD_SHAPE, NO_ROOM
+from dynucb.kernels.drivers.learning import Log
 from dynucb.policies._lineup import Lineup
 from dynucb.policies._state import State
 
@@ -52,9 +54,11 @@ class Foundation:
         ridge: float,
         explore: Explorer | None,
         seed: int | None,
+        n_jobs: int | None,
     ) -> None:
         self._n_features = whole_number("n_features", n_features, 1, MAX_FEATURES)
         self._ridge, self._seed = positive_number("ridge", ridge), optional_seed(seed)
+        self._n_jobs = optional_jobs(n_jobs)
         self._per, self._lock, self._saving = per, threading.RLock(), threading.RLock()
         self._state = State(struct, model, self._n_features, self._ridge, per)
         struct.alpha = real_number("alpha", alpha, 0)
@@ -64,7 +68,6 @@ class Foundation:
         self._lineup = Lineup(self._owners)
         self._columns: Columns | None = None
         self._log_decay = 0.0
-        self._least_reward, self._most_reward = -kernel.LARGEST, kernel.LARGEST
         if per is None:
             self._enrol([0])
 
@@ -100,6 +103,11 @@ class Foundation:
         return self._seed
 
     @property
+    def n_jobs(self) -> int | None:
+        """The threads for large work. `set_params` changes it."""
+        return self._n_jobs
+
+    @property
     def n_updates(self) -> int:
         """How many rows of positive weight have been learned. `decay` and `forget` leave it."""
         with self._lock:
@@ -130,7 +138,7 @@ class Foundation:
             return self._settings()
 
     def set_params(self, **params: Any) -> Self:
-        """Change settings. Once rows have been learned, only `alpha` and `explore` can change.
+        """Change settings. Once rows have been learned, only `alpha`, `explore` and `n_jobs` can.
 
         Examples
         --------
@@ -144,12 +152,12 @@ class Foundation:
                 raise ValueError(
                     f"{type(self).__name__} has no setting {unknown[0]!r}. It has {list(current)}."
                 )
-            fixed = [name for name in params if name not in ("alpha", "explore")]
+            fixed = [name for name in params if name not in ("alpha", "explore", "n_jobs")]
             changed = [name for name in fixed if not _same(params[name], current[name])]
             if changed and self.n_updates:
                 raise ValueError(
-                    f"{changed[0]} cannot change once rows have been learned; only alpha and "
-                    "explore can. Make a new policy."
+                    f"{changed[0]} cannot change once rows have been learned; only alpha, "
+                    "explore and n_jobs can. Make a new policy."
                 )
             if changed:
                 fresh = self._kind()(**current | params)
@@ -159,9 +167,10 @@ class Foundation:
                 return self
             alpha = real_number("alpha", params.get("alpha", self.alpha), 0)
             explore = optional_explorer(params.get("explore", self.explore))
+            n_jobs = optional_jobs(params.get("n_jobs", self.n_jobs))
             if explore != self.explore:
                 self._state.set_explorer(explore)
-            self._state.struct.alpha = alpha
+            self._state.struct.alpha, self._n_jobs = alpha, n_jobs
             return self
 
     def __sklearn_clone__(self) -> Self:
@@ -189,7 +198,7 @@ class Foundation:
     # What a model may add. All are called with the lock held.
 
     def _settings(self) -> dict[str, Any]:
-        names = "n_features", "alpha", "ridge", "explore", "seed"
+        names = "n_features", "alpha", "ridge", "explore", "seed", "n_jobs"
         return {name: getattr(self, name) for name in names}
 
     def _stranger(self, user: Id) -> int:
@@ -300,8 +309,12 @@ class Foundation:
         self._check_width(features)
         self._check_scale(check_values("features", features, outcome=outcome))
 
+    @property
+    def _reward_range(self) -> tuple[float, float]:
+        return self._state.struct.least_reward, self._state.struct.most_reward
+
     def _check_rewards(self, rewards: FloatArray, outcome: str = "") -> None:
-        check_values("rewards", rewards, self._least_reward, self._most_reward, outcome)
+        check_values("rewards", rewards, *self._reward_range, outcome)
 
     def _check_scale(self, peak: float) -> None:
         if peak > self._state.struct.limit:

@@ -23,7 +23,7 @@ class HierarchicalUCB(Pooled):
     n_features : int
     ridge : float
         How strongly users are pooled.
-    alpha, explore, seed
+    alpha, explore, seed, n_jobs
         As for `LinUCB`.
 
     Examples
@@ -41,9 +41,10 @@ class HierarchicalUCB(Pooled):
         ridge: float = 3.0,
         explore: Explorer | None = None,
         seed: int | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self._struct = struct = model.Hierarchy()
-        self._set_up(struct, model, "user", n_features, alpha, ridge, explore, seed)
+        self._set_up(struct, model, "user", n_features, alpha, ridge, explore, seed, n_jobs)
         self._set_up_pooling(struct, 1.0)
 
     def _withdraw(self, user: Id, slot: int) -> None:

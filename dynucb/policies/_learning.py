@@ -13,16 +13,23 @@ from dynucb._frames import Columns, column_order, read_features
 from dynucb._ids import Coded, Id, IdsLike, as_id, encode
 from dynucb._interrupts import uninterrupted
 from dynucb._memory import address_of
+from dynucb._threads import spread, thread_count
 from dynucb._warnings import warn
-from dynucb.kernels.drivers import batches
+from dynucb.kernels.drivers import learning
+from dynucb.kernels.drivers.checking import NO_ROOM, check_range
 from dynucb.kernels.explore.state import REMOVALS, TICKET_HEADER
-from dynucb.kernels.policy import LARGEST
+from dynucb.kernels.language.pointers import WORD
+from dynucb.kernels.ridge.tiles import CACHED
+from dynucb.policies._bulk import Sorted, many_rows
 from dynucb.policies._foundation import Foundation
 
 _NOTHING_LEARNED = "; no rows were learned"
 
 
 class Learning(Foundation):
+    _learns_apart = False  # whether a row changes nothing but its owner's model
+    _is_linear = False  # whether that model then follows from the sums of her rows alone
+
     def update(
         self, decision: Decision | Slate | Decisions, reward: ArrayLike, *, weight: ArrayLike = 1.0
     ) -> None:
@@ -45,34 +52,21 @@ class Learning(Foundation):
         >>> policy.n_updates
         2
         """
-        if not isinstance(decision, Decision):
-            self._update_several(decision, reward, weight)
-            return
-        least, most = self._least_reward, self._most_reward
-        if not (isinstance(reward, float) and least <= (reward := float(reward)) <= most):
-            reward = real_number("reward", reward, least, most)
-        if not (type(weight) is float and 0.0 <= weight <= LARGEST):
-            weight = real_number("weight", weight, 0)
-
         try:
             self._lock.acquire()  # Half the cost of `with`.
-            state, ticket = self._state, decision._ticket
-            if decision._rewarded or decision._columns or len(ticket) != state.ticket_size:
-                ticket = self._tickets_of(decision, np.frombuffer(ticket)[None]).tobytes()
-            slot = 0
-            if self._per is not None:
-                name = decision.user if self._per == "user" else decision.arm
-                slot = self._owners.find(name)  # type: ignore[arg-type]
-                if slot < 0:
-                    slot = self._newcomer(name, ticket, weight)
-            if slot >= 0 and weight:
-                state.ticket[:] = ticket
-                update = state.update or state.load_update()
-                while update(state.address, slot, reward, weight) < 0:
-                    self._make_room(1)
-                if decision._columns and not self._columns:
-                    self._columns = decision._columns
-            decision._rewarded = True
+            # Plain input goes straight to the kernel, which refuses whatever needs more care.
+            if type(decision) is Decision and not (decision._rewarded or decision._columns):
+                state, per, slot = self._state, self._per, 0
+                if per is not None:
+                    name = decision.user if per == "user" else decision.arm
+                    slot = self._owners.find(name)  # type: ignore[arg-type]
+                if not state.update(state.address, decision._ticket, slot, reward, weight):
+                    decision._rewarded = True
+                    return
+            if isinstance(decision, Decision):
+                self._update_carefully(decision, reward, weight)
+            else:
+                self._update_several(decision, reward, weight)
         finally:
             try:  # noqa: SIM105, since this costs nothing
                 self._lock.release()
@@ -145,8 +139,40 @@ class Learning(Foundation):
                 raise ValueError(f"{per}s has {len(coded.codes)} ids, but {described}")
         if self._per is not None and self._per not in ids:
             self._refuse_missing(f"{self._per}s=")
-        self._check_features(table, _NOTHING_LEARNED)
+        if not self._is_surely_usual(table):
+            self._check_features(table, _NOTHING_LEARNED)
         return table, paid, weights, ids.get(self._per or ""), columns
+
+    def _is_surely_usual(self, table: FloatArray) -> bool:
+        """Whether a large table passes `_check_features` in silence, found in a single pass."""
+        if table.size < CACHED or table.shape[1] != self._n_features:
+            return False
+        start, limit, check = address_of(table), self._state.struct.limit, check_range.compiled
+        threads = range(min(thread_count(self._n_jobs), table.size // (16 * CACHED) + 1))
+        return not spread(
+            lambda _, first, stop: check(start + WORD * first, stop - first, limit),
+            threads,
+            table.size,
+        )
+
+    def _update_carefully(self, decision: Decision, reward: Any, weight: Any) -> None:
+        """`update`, for one decision and any input."""
+        state, ticket = self._state, decision._ticket
+        reward = real_number("reward", reward, *self._reward_range)
+        weight = real_number("weight", weight, 0)
+        if decision._rewarded or decision._columns or len(ticket) != state.ticket.nbytes:
+            ticket = self._tickets_of(decision, np.frombuffer(ticket)[None]).tobytes()
+        slot, update = 0, state.load_update()
+        if self._per is not None:
+            name = decision.user if self._per == "user" else decision.arm
+            slot = self._owners.find(name)  # type: ignore[arg-type]
+            if slot < 0:
+                slot = self._newcomer(name, ticket, weight)
+        if slot >= 0 and weight:
+            while update(state.address, ticket, slot, reward, weight) == NO_ROOM:
+                self._make_room(1)
+            self._columns = self._columns or decision._columns
+        decision._rewarded = True
 
     def _update_several(self, choices: object, rewards: ArrayLike, weight: ArrayLike) -> None:
         if not isinstance(choices, Slate | Decisions):
@@ -157,21 +183,20 @@ class Learning(Foundation):
         paid, weights = self._outcomes(
             rewards, weight, len(choices), f"there are {len(choices)} choices"
         )
-        with self._lock:
-            tickets = self._tickets_of(choices, choices._tickets)
-            names: Sequence[Any] = choices._users if self._per == "user" else choices._arms
-            if self._per == "user" and None in names:
-                self._refuse_missing("decisions that were made with user=")
-            if self._per == "arm":
-                weights = weights * self._still_offered(names, tickets[:, REMOVALS], weights > 0)
-            coded = None if self._per is None else encode(f"{self._per}s", names)
-            self._learn_rows(tickets[:, TICKET_HEADER:], paid, weights, coded)
-            seen = weights > 0
-            if seen.any():
-                self._columns = self._columns or choices._columns
-                slate = isinstance(choices, Slate)  # Its slots share one draw of epsilon.
-                self._credit(tickets[seen], paid[seen].mean(keepdims=True) if slate else paid[seen])
-            choices._rewarded = True
+        tickets = self._tickets_of(choices, choices._tickets)
+        names: Sequence[Any] = choices._users if self._per == "user" else choices._arms
+        if self._per == "user" and None in names:
+            self._refuse_missing("decisions that were made with user=")
+        if self._per == "arm":
+            weights = weights * self._still_offered(names, tickets[:, REMOVALS], weights > 0)
+        coded = None if self._per is None else encode(f"{self._per}s", names)
+        self._learn_rows(tickets[:, TICKET_HEADER:], paid, weights, coded)
+        seen = weights > 0
+        if seen.any():
+            self._columns = self._columns or choices._columns
+            slate = isinstance(choices, Slate)  # Its slots share one draw of epsilon.
+            self._credit(tickets[seen], paid[seen].mean(keepdims=True) if slate else paid[seen])
+        choices._rewarded = True
 
     def _tickets_of(self, pending: Decision | Slate | Decisions, tickets: FloatArray) -> FloatArray:
         """Check that the tickets can be learned from, and align their features by name."""
@@ -223,20 +248,27 @@ class Learning(Foundation):
             owners = owners and owners.only(kept)
         if not len(table):
             return
-        owners = owners or Coded([0], np.zeros(len(table), np.int64))
-        driver = self._state.learning(batches.learn)
-        self._state.reserve_models(self._find_all(owners.distinct), np.bincount(owners.codes))
-        log = batches.Log(size=len(table), features=address_of(table))
+        state, names = self._state, owners.distinct if owners else [0]
+        counts = np.bincount(owners.codes) if owners else np.array([len(table)])
+        state.reserve_models(self._find_all(names), counts)
+        log = learning.Log(size=len(table), features=address_of(table), rewards=address_of(rewards))
         log.stride = table.strides[0] // table.itemsize
-        log.rewards, log.weights = address_of(rewards), address_of(weights)
+        log.weights, log.weight_stride = address_of(weights), weights.strides[0] // weights.itemsize
+        if self._learns_apart and len(table) >= many_rows(self._n_features):
+            groups = Sorted(state, log, owners and owners.codes, counts, self._is_linear)
+            with uninterrupted():
+                groups.teach(np.array(self._enrol(names), np.int64), self._n_jobs)
+            return
+        driver = state.learning(learning.learn)
         with uninterrupted():
-            slots = np.array(self._enrol(owners.distinct), np.int64)[owners.codes]
+            slots = np.array(self._enrol(names), np.int64)
+            slots = slots[owners.codes] if owners else slots.repeat(len(table))
             log.slots = address_of(slots)
             self._run(driver, log)
 
     def _credit(self, tickets: FloatArray, rewards: FloatArray) -> None:
         if self._state.exploration.learns:
-            batches.credit(
+            learning.credit(
                 self._state.address, address_of(tickets), len(rewards), address_of(rewards)
             )
 
@@ -245,10 +277,10 @@ class Learning(Foundation):
     ) -> tuple[FloatArray, FloatArray]:
         """A checked reward and weight for each of the rows."""
         paid, counts = as_floats("rewards", rewards), as_floats("weights", weights)
-        counts = np.full(rows, counts) if counts.ndim == 0 else counts
-        for name, column in ("rewards", paid), ("weights", counts):
+        each = np.broadcast_to(counts, rows) if counts.ndim == 0 else counts
+        for name, column in ("rewards", paid), ("weights", each):
             if column.shape != (rows,):
                 raise ValueError(f"{name} has shape {column.shape}, but {described}")
         self._check_rewards(paid, _NOTHING_LEARNED)
         check_values("weights", counts, 0.0, outcome=_NOTHING_LEARNED)
-        return paid, counts
+        return paid, each

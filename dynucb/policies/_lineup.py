@@ -1,24 +1,34 @@
 """The arms of a per-arm policy: which are eligible by default, and which have been removed."""
 
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from math import inf
 from typing import NamedTuple
 
-import numpy as np
-
-from dynucb._arrays import IntArray
 from dynucb._ids import Id
-from dynucb._memory import address_of
 from dynucb._registry import Registry
+
+
+class ArmList:
+    """Arms as kernels take them: their number, and then their slots."""
+
+    def __init__(self, slots: Iterable[int]) -> None:
+        self._words = words = array("q", [0, *slots])
+        words[0], self.address = len(words) - 1, words.buffer_info()[0]
 
 
 class Known(NamedTuple):
     """All known arms, in the order of their arrival."""
 
     ids: list[Id]
-    slots: IntArray
-    address: int  # of the slots
+    arm_list: ArmList
     span: float  # the fewest rows whose numbers include every id, or infinity
+    are_in_order: bool  # whether the ids are 0, 1, 2 and so on
+
+
+_NO_ARMS = ArmList([])
+_UNSETTLED: tuple[list[Id], int] = [], _NO_ARMS.address
 
 
 class Lineup:
@@ -26,13 +36,14 @@ class Lineup:
         self._registry, self.declared = registry, declared
         #: For each removed arm, the policy's count of removals just after it went.
         self.removed: dict[Id, int] = {}
+        #: The known arms' ids and list, if one context and a row for each both stand for them.
+        self.settled = _UNSETTLED
 
     @cached_property
     def known(self) -> Known:
         ids, slots = self._registry.entries()
-        table = np.array(slots, np.int64)
-        ends = (name + 1 if isinstance(name, int) and name >= 0 else np.inf for name in ids)
-        return Known(ids, table, address_of(table), max(ends, default=0))
+        ends = (name + 1 if isinstance(name, int) and name >= 0 else inf for name in ids)
+        return Known(ids, ArmList(slots), max(ends, default=0), ids == [*range(len(ids))])
 
     @property
     def ids(self) -> list[Id]:
@@ -43,12 +54,16 @@ class Lineup:
         return "known" in vars(self) and ids is self.known.ids
 
     def note_added(self, arm: Id) -> None:
-        vars(self).pop("known", None)
+        self._unsettle()
         self.removed.pop(arm, None)
 
     def note_removed(self, arm: Id, removals: int) -> None:
-        vars(self).pop("known", None)
+        self._unsettle()
         self.removed[arm] = removals
+
+    def _unsettle(self) -> None:
+        vars(self).pop("known", None)
+        self.settled = _UNSETTLED
 
     def is_late(self, arm: Id, removals: float) -> bool:
         """Whether the arm has been removed since a decision that saw this count of removals."""
@@ -57,7 +72,10 @@ class Lineup:
     def default_for(self, rows: int | None) -> Sequence[Id]:
         """The arms that are meant when none are named: for one context, or for a row each."""
         known = self.known
-        if rows is not None and self.declared is None and known.span <= rows:
+        numbered = self.declared is None and known.span < inf
+        if not numbered or known.are_in_order:
+            self.settled = known.ids, known.arm_list.address
+        if rows is not None and numbered and known.span <= rows:
             return range(rows)
         if not known.ids:
             raise ValueError(

@@ -32,6 +32,9 @@ class LinUCB(Separate):
     explore : explorer, optional
         Randomness on top of the scores.
     seed : int, optional
+    n_jobs : int, optional
+        Threads for large work. As in scikit-learn, the default is one, and -1 means one for each
+        core. No result depends on it.
 
     Examples
     --------
@@ -40,6 +43,8 @@ class LinUCB(Separate):
     >>> policy.select([1.0, 0.0]).arm
     'tea'
     """
+
+    _is_linear = True
 
     def __init__(
         self,
@@ -51,9 +56,10 @@ class LinUCB(Separate):
         ridge: float = 1.0,
         explore: Explorer | None = None,
         seed: int | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         model = disjoint if one_of("per", per, PER) == "arm" else independent
-        self._set_up(kernel.Policy(), model, per, n_features, alpha, ridge, explore, seed)
+        self._set_up(kernel.Policy(), model, per, n_features, alpha, ridge, explore, seed, n_jobs)
         self._declare(arms)
 
 
@@ -79,9 +85,17 @@ class GradientLinUCB(LinUCB):
         ridge: float = 1.0,
         explore: Explorer | None = _DEFAULT_GRADIENT,
         seed: int | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         super().__init__(
-            n_features, per="arm", arms=arms, alpha=alpha, ridge=ridge, explore=explore, seed=seed
+            n_features,
+            per="arm",
+            arms=arms,
+            alpha=alpha,
+            ridge=ridge,
+            explore=explore,
+            seed=seed,
+            n_jobs=n_jobs,
         )
 
     def _settings(self) -> dict[str, Any]:

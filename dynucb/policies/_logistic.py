@@ -39,10 +39,13 @@ class LogisticUCB(Separate):
         ridge: float = 1.0,
         explore: Explorer | None = None,
         seed: int | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         one_of("per", per, PER)
-        self._set_up(kernel.Policy(), logistic, per, n_features, alpha, ridge, explore, seed)
-        self._least_reward, self._most_reward = 0.0, 1.0
+        self._set_up(
+            kernel.Policy(), logistic, per, n_features, alpha, ridge, explore, seed, n_jobs
+        )
+        self._state.struct.least_reward, self._state.struct.most_reward = 0.0, 1.0
         self._declare(arms)
 
     def predict(

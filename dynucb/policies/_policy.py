@@ -4,12 +4,13 @@ from typing import Any
 
 from dynucb._archive import VERSION, Snapshot
 from dynucb._checks import whole_number
+from dynucb.policies._batching import Batching
 from dynucb.policies._choosing import Choosing
 from dynucb.policies._learning import Learning
 from dynucb.policies._upkeep import Upkeep
 
 
-class Policy(Choosing, Learning, Upkeep):
+class Policy(Choosing, Batching, Learning, Upkeep):
     """What all policies can do. Use it in annotations; make one of its subclasses.
 
     Every method is safe to call from many threads, and one that raises has changed nothing.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dynucb._archive import Snapshot, require
-from dynucb._memory import address_of, aligned_zeros
+from dynucb._memory import address_of
 from dynucb.kernels.pooling import Pooled as Struct
 from dynucb.kernels.ridge.layout import Model, padded_size
 from dynucb.policies._evidence import export_models, restore_models
@@ -14,7 +14,7 @@ class Pooled(Policy):
     def _set_up_pooling(self, struct: Struct, ridge: float) -> None:
         state, row = self._state, padded_size(self._n_features)
         self._pooling = {"shared": state.blank_model(ridge), "message": state.blank_model(ridge)}
-        self._pooling |= {"taste": aligned_zeros(row), "gain": aligned_zeros(row)}
+        state.add_scratch(taste=row, gain=row)
         for name, array in self._pooling.items():
             setattr(struct, name, address_of(array))
         struct.noise = 1.0

@@ -10,6 +10,8 @@ PER = None, "user", "arm"
 
 
 class Separate(Policy):
+    _learns_apart = True
+
     @property
     def per(self) -> str | None:
         """Who has a model of their own: None, "user" or "arm"."""

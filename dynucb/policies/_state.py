@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,15 +11,16 @@ from dynucb._explorers import Explorer, Thompson
 from dynucb._memory import Slabs, address_of, aligned_zeros
 from dynucb.kernels import owners
 from dynucb.kernels.drivers import serving
-from dynucb.kernels.explore.leaders import block_count
+from dynucb.kernels.drivers.checking import BAD_SHAPE
 from dynucb.kernels.explore.state import TICKET_HEADER
 from dynucb.kernels.language.jit import Entry, address_of_routine
 from dynucb.kernels.language.simd import LANES
-from dynucb.kernels.offer import MOST_WANTED, Offer
-from dynucb.kernels.policy import Policy
+from dynucb.kernels.offer import Offer
+from dynucb.kernels.policy import LARGEST, Policy
 from dynucb.kernels.random import Random
 from dynucb.kernels.ridge import layout
 from dynucb.policies._exploration import Exploration
+from dynucb.policies._shelf import Shelf
 
 R = TypeVar("R")
 
@@ -40,35 +41,44 @@ class State:
         self.struct, self.model, self.dim = struct, model, dim
         self.address = address_of(struct)
         struct.dim, struct.limit, struct.per_arm = dim, COMFORTABLE, per == "arm"
+        struct.least_reward, struct.most_reward = -LARGEST, LARGEST
         struct.compact_rows = COMPACT_ROWS if per == "user" else 0
 
         header = layout.new_header(dim, ridge)
         self.owners = Slabs(owners.HEADER + struct.compact_rows * (dim + 1))
         self.models = Slabs(LANES * header.size)
-        self._wanted = np.zeros(MOST_WANTED, np.int64)
-        self.random, self.offer = Random(), Offer(wanted=address_of(self._wanted))
-        self._prior = self.blank_model(ridge)
-        self.prior_address = address_of(self._prior)
-        self._scratch = {
-            "replayed": aligned_zeros(LANES * header.factor_size),
-            "row": aligned_zeros(layout.padded_size(dim)),
-            "held_row": aligned_zeros(layout.padded_size(dim)),
-            "work": aligned_zeros(layout.work_size(dim)),
-        }
-        targets: dict[str, Any] = {"owners": self.owners.table, "models": self.models.table}
-        targets |= {"random": self.random, "offer": self.offer, "prior": self._prior}
-        for name, target in (targets | self._scratch).items():
-            setattr(struct, name, address_of(target))
+        self.random, self._prior = Random(), self.blank_model(ridge)
+        self.prior_address = struct.prior = address_of(self._prior)
+        struct.owners, struct.models = address_of(self.owners.table), address_of(self.models.table)
+        struct.random = address_of(self.random)
 
-        #: The ticket of `select` and `update`. Copying bytes in and out beats passing an array.
+        #: All that scoring writes to, by its field of the struct. Each thread needs its own.
+        self.scratch: dict[str, FloatArray] = {}
+        self.shelves: dict[str, Shelf] = {}
+        self.shelf = self.add_shelf("offer", layout.TILE)
+        row = layout.padded_size(dim)
+        self.add_scratch(row=row, held_row=row)
+        self.add_scratch(replayed=LANES * header.size, work=layout.work_size(dim))
+
+        #: The ticket of `select`. Copying bytes out beats passing an array.
         ticket = aligned_zeros(TICKET_HEADER + dim)
         self.ticket, struct.ticket = ticket.data.cast("B"), address_of(ticket)
-        self.capacity, self.ticket_size = 0, ticket.nbytes
-        #: The two drivers that count nanoseconds, once they are loaded.
-        self.select: Callable[..., int] | None = None
-        self.update: Callable[..., int] | None = None
-        self.make_room_for(layout.TILE)
+        #: The two drivers that count nanoseconds. Until they are loaded, they refuse everything.
+        self.select: Callable[..., int] = _refuse
+        self.update: Callable[..., int] = _refuse
         self.set_explorer(None)
+
+    def add_scratch(self, **sizes: int) -> None:
+        """Point fields of the struct at so many floats each."""
+        for name, size in sizes.items():
+            self.scratch[name] = aligned_zeros(size)
+            setattr(self.struct, name, address_of(self.scratch[name]))
+
+    def add_shelf(self, name: str, capacity: int) -> Shelf:
+        """Point a field of the struct at an offer."""
+        self.shelves[name] = shelf = Shelf(Offer(), capacity)
+        setattr(self.struct, name, address_of(shelf.offer))
+        return shelf
 
     def blank_model(self, ridge: float) -> FloatArray:
         """A model that has seen nothing, outside the table."""
@@ -84,22 +94,6 @@ class State:
             self.struct.sample = address_of_routine(self.model.sample)
         exploration = Exploration(explorer)
         self.struct.explorer, self.exploration = address_of(exploration.struct), exploration
-
-    def make_room_for(self, candidates: int) -> None:
-        """Grow the offer's arrays, if need be."""
-        if candidates <= self.capacity:
-            return
-        capacity = max(candidates, self.capacity * 3 // 2)
-        arrays: dict[str, Any] = {
-            name: aligned_zeros(capacity + layout.TILE) for name in ("means", "widths", "scores")
-        }
-        arrays |= {name: aligned_zeros(block_count(capacity)) for name in ("highs", "ties")}
-        arrays["in_order"], arm_slots = np.arange(capacity), np.zeros(capacity, np.int64)
-        self.outputs: dict[str, FloatArray] = arrays
-        for name, array in arrays.items():
-            setattr(self.offer, name, address_of(array))
-        self.arm_slots, self.arm_slots_address = arm_slots, address_of(arm_slots)
-        self.capacity = self.offer.capacity = capacity
 
     def make_room_to_learn(self, rows: int) -> None:
         """Answer NO_ROOM: find the memory for the rows of one round."""
@@ -126,9 +120,15 @@ class State:
         return driver.compiled
 
     def load_select(self) -> Callable[..., int]:
-        self.select = self.scoring(serving.select)
+        if self.select is _refuse:
+            self.select = self.scoring(serving.select)
         return self.select
 
     def load_update(self) -> Callable[..., int]:
-        self.update = self.learning(serving.update)
+        if self.update is _refuse:
+            self.update = self.learning(serving.update)
         return self.update
+
+
+def _refuse(*arguments: object) -> int:
+    return BAD_SHAPE

@@ -1,32 +1,27 @@
-"""Many decisions or rows in one call.
+"""Many decisions in one call.
 
 Each driver works from `batch.done` on and counts it up, so Python can add memory and call again.
 """
 
-from dynucb.kernels.drivers.serving import BAD_SHAPE, NO_ROOM, NOT_FINITE, learn_row, within
-from dynucb.kernels.explore.choose import choose
+from dynucb.kernels.drivers.checking import (
+    BAD_SHAPE,
+    BEYOND_LIMIT,
+    NO_ROOM,
+    NOT_FINITE,
+    score_and_check,
+)
+from dynucb.kernels.drivers.serving import learn_row
+from dynucb.kernels.explore.choose import choose, follow_leader, score_offer, write_features
 from dynucb.kernels.explore.gradient import give_feedback
+from dynucb.kernels.explore.leaders import sole_leader
 from dynucb.kernels.explore.state import TICKET_HEADER, Ticket
-from dynucb.kernels.language.jit import entry, inline
+from dynucb.kernels.language.jit import entry, inline, routine
+from dynucb.kernels.language.loads import within
 from dynucb.kernels.language.pointers import WORD, Floats, Ints, address, prefetch, view
 from dynucb.kernels.language.structs import Struct
-from dynucb.kernels.offer import MOST_WANTED, want
+from dynucb.kernels.offer import want, want_rows
 from dynucb.kernels.owners import expect, owner_at
 from dynucb.kernels.policy import LARGEST, Policy, has_room
-
-LOOKAHEAD = 4  # rows
-
-
-class Log(Struct):
-    """Rows to learn. Row i has its features at `features + i * stride`."""
-
-    done: int
-    size: int
-    features: Floats
-    stride: int
-    rewards: Floats
-    weights: Floats  # all positive
-    slots: Ints
 
 
 class Batch(Struct):
@@ -39,14 +34,17 @@ class Batch(Struct):
     features: Floats
     offer_stride: int
     candidate_stride: int
-    items: Ints  # null, or `count` rows of `features` for each offer
-    n_items: int
     users: Ints
     arms: Ints
-    arms_stride: int
     tickets: Floats  # out: k for each offer. `play` reuses the first k
 
+    #: Null, or each offer's sole leader, or -1 where that is not known. Her features are then in
+    #: the offer's ticket. Finding leaders draws nothing, so it can be done in any order.
+    leaders: Ints
+
     # For `play` only.
+    items: Ints  # null, or `count` rows of `features` for each offer
+    n_items: int
     rewards: Floats
     picks: Ints  # out, like the next three: k for each offer
     picked_items: Ints
@@ -54,45 +52,32 @@ class Batch(Struct):
     propensities: Floats
 
 
-@entry
-def learn(policy: Policy, log: Log) -> int:
-    """Learn the rows one by one."""
-    for i in range(log.done, log.size):
-        if not has_room(policy, 1):
-            return NO_ROOM
-        prefetch(view(Floats, owner_at(policy, log.slots[min(i + LOOKAHEAD, log.size - 1)])))
-        x = log.features + i * log.stride
-        learn_row(policy, log.slots[i], x, log.rewards[i], log.weights[i])
-        log.done = i + 1
-    return 0
-
-
-@entry
-def credit(policy: Policy, tickets: Floats, count: int, rewards: Floats) -> None:
-    """Tell the explorer what each of `count` decisions paid."""
-    for i in range(count):
-        ticket = view(Ticket, tickets + i * (TICKET_HEADER + policy.dim))
-        give_feedback(policy.explorer, ticket, rewards[i])
+@inline
+def ticket_of(policy: Policy, batch: Batch, t: int) -> Floats:
+    return batch.tickets + t * (TICKET_HEADER + policy.dim)
 
 
 @inline
-def pose(policy: Policy, batch: Batch, t: int) -> bool:
-    """Set up `policy.offer`. Return whether its items are all rows of the table."""
+def pose(policy: Policy, batch: Batch, t: int) -> None:
+    """Set up `policy.offer`."""
     offer = policy.offer
-    offer.count, offer.user = batch.count, batch.users[t]
+    offer.count, offer.user, offer.arms = batch.count, batch.users[t], batch.arms
     offer.features, offer.stride = batch.features + t * batch.offer_stride, batch.candidate_stride
-    offer.arms = batch.arms + t * batch.arms_stride
     offer.items = batch.items + t * batch.count if batch.items else offer.in_order
-    items, last, signs = offer.items, batch.n_items - 1, 0
-    for i in range(batch.count):
-        signs |= items[i] | (last - items[i])
+
+
+@inline
+def are_rows(items: Ints, count: int, n_rows: int) -> bool:
+    signs = 0
+    for i in range(count):
+        signs |= items[i] | (n_rows - 1 - items[i])
     return signs >= 0
 
 
-@inline
+@routine
 def look_ahead(policy: Policy, batch: Batch, t: int) -> None:
     """Fetch what offer t will need, while the one before it is scored."""
-    offer, count, size = policy.offer, batch.count, WORD * policy.dim
+    offer, count = policy.offer, batch.count
     offer.n_wanted = 0
     if t + 1 >= batch.size:
         return
@@ -103,31 +88,41 @@ def look_ahead(policy: Policy, batch: Batch, t: int) -> None:
             prefetch(view(Floats, owner_at(policy, batch.users[t + 1])))
     if batch.rewards:
         want(offer, address(batch.rewards + t * count), WORD * count)
-    if not batch.items:
+    if batch.items:
+        want(offer, address(batch.items + (t + 1) * count), WORD * count)
+        want_rows(offer, batch.features, policy.dim, batch.items + t * count, count)
+    else:
         want(offer, address(batch.features + t * batch.offer_stride), WORD * batch.offer_stride)
-        return
-    want(offer, address(batch.items + (t + 1) * count), WORD * count)
-    table, items, wanted = (
-        address(batch.features),
-        batch.items + t * count,
-        offer.wanted + offer.n_wanted,
-    )
-    rows = min(count, MOST_WANTED - offer.n_wanted)
-    for i in range(rows):  # The processor follows a longer row by itself.
-        wanted[i] = table + size * items[i]
-    offer.n_wanted += rows
+
+
+@entry
+def find_leaders(policy: Policy, batch: Batch) -> int:
+    """Write `batch.leaders`. What is wrong with an offer is left for `select_many` to find."""
+    for t in range(batch.done, batch.size):
+        look_ahead(policy, batch, t + 1)
+        pose(policy, batch, t)
+        batch.leaders[t] = leader = sole_leader(policy.offer) if score_and_check(policy, 1) else -1
+        if leader >= 0:
+            write_features(policy, ticket_of(policy, batch, t), leader)
+    return 0
 
 
 @entry
 def select_many(policy: Policy, batch: Batch) -> int:
-    """Write the tickets of every offer, with no learning in between."""
+    """Write the ticket of every offer, with no learning in between."""
     for t in range(batch.done, batch.size):
-        look_ahead(policy, batch, t + 1)
-        if not pose(policy, batch, t):
-            return BAD_SHAPE
-        if not choose(policy, batch.tickets + t * batch.k * (TICKET_HEADER + policy.dim), batch.k):
-            return NOT_FINITE
-        batch.done = t + 1
+        pose(policy, batch, t)
+        ticket, leader = ticket_of(policy, batch, t), batch.leaders[t] if batch.leaders else -1
+        if leader < 0:
+            look_ahead(policy, batch, t + 1)
+            if not score_and_check(policy, 1):
+                return BEYOND_LIMIT
+            if not choose(policy, ticket, 1):
+                return NOT_FINITE
+        else:
+            index = follow_leader(policy, ticket, leader)
+            if index != leader:
+                write_features(policy, ticket, index)
     return 0
 
 
@@ -139,8 +134,10 @@ def play(policy: Policy, batch: Batch) -> int:
         if not has_room(policy, k):
             return NO_ROOM
         look_ahead(policy, batch, t + 1)
-        if not pose(policy, batch, t):
+        pose(policy, batch, t)
+        if not are_rows(offer.items, batch.count, batch.n_items):
             return BAD_SHAPE
+        score_offer(policy, offer, k)
         if not choose(policy, batch.tickets, k):
             return NOT_FINITE
 

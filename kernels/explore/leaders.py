@@ -94,3 +94,12 @@ def nth_leader(offer: Offer, high: float, n: int) -> int:
 def strike_out(offer: Offer, index: int) -> None:
     offer.scores[index] = GONE
     summarise(offer, index >> SHIFT)
+
+
+@inline
+def sole_leader(offer: Offer) -> int:
+    """The one candidate with the highest of fresh scores, or -1 if they tie or are not finite."""
+    if offer.leader >= 0 or not survey(offer):
+        return offer.leader
+    high, ties = leaders(offer)
+    return nth_leader(offer, high, 0) if ties == 1 else -1

@@ -2,7 +2,7 @@
 
 - An `inline` function is compiled into each caller, so calling it is free.
 - A `routine` is compiled once, on its own, and other kernels call its machine code.
-- An `entry` is called from Python, and releases the GIL.
+- An `entry` is called from Python, and releases the GIL. A `brief_entry` keeps it.
 
 A routine or an entry has one signature, read from its annotations, and compiles when first needed.
 """
@@ -14,24 +14,19 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from types import FunctionType
-from typing import Annotated, Any, Generic, ParamSpec, TypeVar, cast, get_type_hints
+from typing import Any, Generic, ParamSpec, TypeVar, cast, get_type_hints
 
 import numba
-import numpy as np
 from llvmlite import binding
 from numba import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import register_jitable
-from numpy.typing import NDArray
 
 from dynucb.kernels.language.primitives import numba_type
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-#: An array as an entry takes it. Being read-only lets the one signature serve writable ones too.
-Matrix = Annotated[NDArray[np.float64], types.Array(types.float64, 2, "C", readonly=True)]
 
 # "contract" lets a * b + c become one instruction. Full fast-math would delete the tests for NaN.
 # Kernels never allocate, so reference counting is off.
@@ -142,10 +137,18 @@ class Routine(_Kernel):
 class Entry(_Kernel, Generic[R]):
     """A kernel that Python calls. Pointers and structs are passed as ints."""
 
+    def __init__(self, function: Callable[..., R], releases_gil: bool) -> None:
+        super().__init__(function)
+        self._releases_gil = releases_gil
+
+    @_Once
+    def dispatcher(self) -> Any:
+        return self._build(numba.njit, nogil=self._releases_gil, no_cfunc_wrapper=True)
+
     @_Once
     def compiled(self) -> Callable[..., R]:
-        """Numba's dispatcher, for callers who count nanoseconds."""
-        return cast(Callable[..., R], self._build(numba.njit, nogil=True, no_cfunc_wrapper=True))
+        """The function itself. With one signature, there is nothing for the dispatcher to do."""
+        return cast(Callable[..., R], self.dispatcher.get_overload(self.signature))
 
     def __call__(self, *arguments: object) -> R:
         return self.compiled(*arguments)
@@ -163,7 +166,12 @@ def address_of_routine(function: object) -> Any:
 
 def entry(function: Callable[..., R]) -> Entry[R]:
     """Make `function` an `Entry`."""
-    return Entry(function)
+    return Entry(function, releases_gil=True)
+
+
+def brief_entry(function: Callable[..., R]) -> Entry[R]:
+    """An `Entry` that ends too soon for it to be worth handing over the GIL."""
+    return Entry(function, releases_gil=False)
 
 
 def _routines_called_by(function: FunctionType) -> Iterator[Routine]:

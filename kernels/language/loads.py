@@ -12,6 +12,7 @@ from dynucb.kernels.language.simd import (
     REGISTER,
     Vector,
     compare_lane_numbers,
+    lanes_beyond,
     shuffle,
     swap_blocks,
 )
@@ -89,6 +90,16 @@ def load_square_roots(builder: Any, source: Any) -> Any:
     """The square roots of eight 32-bit floats, taken before they are widened."""
     singles = builder.load(_at(builder, source, INT64(0), _SINGLES), align=1)
     return builder.fpext(call_llvm(builder, "llvm.sqrt.v8f32", _SINGLES, singles), REGISTER)
+
+
+@inline
+def within(values: Floats, count: int, limit: float) -> bool:
+    """Whether no value is NaN or has a magnitude above `limit`."""
+    whole = count & -LANES
+    outliers = lanes_beyond(load_first(values + whole, count - whole), limit)
+    for i in range(0, whole, LANES):
+        outliers |= lanes_beyond(view(Vectors, values + i)[0], limit)
+    return outliers == 0
 
 
 @inline

@@ -1,6 +1,6 @@
 """Pointers for Numba. Nothing here checks bounds.
 
-    x = view(Floats, array)  # x[i] is a float, and x + i points at it
+    x = view(Floats, start)  # x[i] is a float, and x + i points at it
     rows = view(Vectors, x)  # rows[i] is a vector of eight floats
 
 Negative indices do not wrap around. A pointer is false if it is null, and an int converts to one.
@@ -97,7 +97,7 @@ class Vectors(Pointer[Vector], element=Vector.numba_type):
 
 
 def view(kind: type[T], source: object) -> T:
-    """Take an int, a pointer, a struct or a C-ordered array as the address of a `kind`."""
+    """Take an int, a pointer or a struct as the address of a `kind`."""
     raise NotImplementedError("only kernels can call view")
 
 
@@ -108,18 +108,11 @@ def _teach(function: Callable[..., Any], typer: Callable[..., Any], *kinds: Any)
 
 
 def _type_view(kind: Any, source: Any) -> Any:
-    is_contiguous = isinstance(source, types.Array) and source.layout == "C"
-    if is_contiguous or isinstance(source, AddressType | types.Integer):
-        return kind.instance_type
-    return None
+    return kind.instance_type if isinstance(source, AddressType | types.Integer) else None
 
 
 def _lower_view(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    source, kind = arguments[1], signature.args[1]
-    if isinstance(kind, types.Array):
-        data = context.make_array(kind)(context, builder, source).data
-        return builder.bitcast(data, cgutils.voidptr_t)
-    return context.cast(builder, source, kind, signature.return_type)
+    return context.cast(builder, arguments[1], signature.args[1], signature.return_type)
 
 
 def _element(pointer: Any, index: Any) -> Any:

@@ -148,6 +148,12 @@ def maximum(builder: Any, left: Any, right: Any) -> Any:
     return _greater(builder, left, right)
 
 
+@primitive(Vector, Vector, Vector, Vector, Vector)
+def where_greater(builder: Any, left: Any, right: Any, chosen: Any, otherwise: Any) -> Any:
+    """`chosen` in the lanes where left > right, and `otherwise` in the rest."""
+    return builder.select(builder.fcmp_ordered(">", left, right), chosen, otherwise)
+
+
 @primitive(float, Vector)
 def lane_sum(builder: Any, vector: Any) -> Any:
     """The sum of the lanes."""

@@ -26,14 +26,17 @@ def arm_model(policy: Policy, slot: int) -> Model:
 
 @routine
 def score(policy: Policy, offer: Offer) -> None:
-    dim, x = policy.dim, view(Vectors, policy.work)
-    for i in range(offer.count):
+    """Calls run through the arms in turn forward and backward, to begin with what is in cache."""
+    dim, x, count = policy.dim, view(Vectors, policy.work), offer.count
+    offer.backward = backward = 1 - offer.backward
+    for step in range(count):
+        i = count - 1 - step if backward else step
         item = offer.items[i]
-        if offer.stride or i == 0:
+        if offer.stride or step == 0:
             write_row(policy.work, offer.features + offer.stride * item, dim, 0.0, 1.0)
         model = arm_model(policy, offer.arms[item])
         mean, variance = zeros(), zeros()
-        fetch_share(offer.wanted, offer.n_wanted, i)
+        fetch_share(offer.wanted, offer.n_wanted, step, count)
         for p in range(panel_count(dim)):
             y = project(model.lower, dim, x, p)
             mean += view(Vectors, model.weights)[p] * x[p]

@@ -1,9 +1,10 @@
-"""Find the best candidate in single precision, at twice the speed, where that is provably safe.
+"""Find the best candidates in single precision, at twice the speed, where that is provably safe.
 
 Most choices need only to know who leads. With u = 2^-24, rounding the inputs and every operation
 moves a mean by at most (dim + 2) u |w| |x|, and a width by at most (1.5 dim + 4) u |x| times
 sqrt(trace M^-1), which is at most sqrt(dim / ridge). If the leader is ahead by more than twice the
-sum of these, exact scores would name the same one. Otherwise they are computed.
+sum of these, exact scores would name the same one. Otherwise they are computed, for
+those who are that close. The same goes for the places of a slate.
 """
 
 import math
@@ -33,7 +34,7 @@ from dynucb.kernels.language.simd import (
 )
 from dynucb.kernels.offer import Offer
 from dynucb.kernels.ridge.layout import TILE, Model, panel_count
-from dynucb.kernels.ridge.tiles import score_tiles, start_tile, variance
+from dynucb.kernels.ridge.tiles import plan_fetching, score_tiles, start_tile, variance
 
 WIDTH = 2 * SINGLE_LANES  # candidates in a tile
 UNDERFLOW = 1e-15  # more than any error that underflow can cause, given the next
@@ -41,6 +42,7 @@ SMALLEST_DIAGONAL = 1e-20
 
 # A failure costs two successes. Where they are common, as with repeated candidates, stop trying.
 PENALTY, PATIENCE = 8, 16
+CROWD = 128  # With fewer candidates to a place of a slate, too many would be scored twice.
 
 
 class Rough(Pointer[Vector], element=VectorType(SINGLE_LANES, SINGLE_LANES, bits=32)):
@@ -59,51 +61,100 @@ def error_per_length(model: Model, weights: Floats, exploration: float) -> float
 
 
 @inline
-def write_rough(
-    out: Rough, weights: Singles, dim: int, tile: Rough, offer: Offer, is_last: bool
+def error_at(slope: float, square: float, exploration: float) -> float:
+    """A bound on the error of a rough score, given one from `error_per_length` and |x|^2."""
+    return slope * (math.sqrt(square) + UNDERFLOW) + UNDERFLOW * (1.0 + exploration)
+
+
+@inline
+def round_model(rounded: Singles, model: Model, taste: Floats) -> None:
+    """Write the weights, which are `taste`, and then D and W. That is all but the header."""
+    for p in range(model.factor_size - 1):
+        store_singles(rounded + LANES * p, view(Vectors, model.weights)[p])
+    for p in range(panel_count(model.dim)):
+        store_singles(rounded + LANES * p, view(Vectors, taste)[p])
+
+
+@inline
+def fill_rough(tile: Singles, dim: int, offer: Offer, first: int, starts: Ints) -> None:
+    """tile[j * WIDTH + i] = feature j of candidate first + i, rounded."""
+    start_tile(tile, WIDTH, dim, offer, first, starts)
+    for i in range(0, WIDTH, SINGLE_LANES):
+        for j in range(0, dim & -LANES, LANES):
+            transpose_to_singles(tile + (j * WIDTH + i), WIDTH, offer.features + j, starts + i)
+
+
+@routine
+def score_rough(
+    results: Singles, rounded: Singles, dim: int, filled: Singles, offer: Offer, fetches_all: int
 ) -> None:
-    """out = the means, the squared lengths and the variances. D and W lie behind the weights."""
-    mean, length = weights[0] * tile[0], tile[0] * tile[0]
+    """results = the means, the squared lengths and the variances of one tile."""
+    out, tile, padded = view(Rough, results), view(Rough, filled), LANES * panel_count(dim + 1)
+    mean, length = rounded[0] * tile[0], tile[0] * tile[0]
     for j in range(1, dim):
-        mean, length = mean + weights[j] * tile[j], length + tile[j] * tile[j]
-    out[0], out[1], padded = mean, length, LANES * panel_count(dim + 1)
-    out[2] = variance(weights + 2 * padded, weights + padded, dim, tile, offer, is_last)
+        mean, length = mean + rounded[j] * tile[j], length + tile[j] * tile[j]
+    out[0], out[1] = mean, length
+    out[2] = variance(rounded + 2 * padded, rounded + padded, dim, tile, offer, fetches_all != 0)
+
+
+@inline
+def rough_scores(results: Singles, lane: int, exploration: float) -> Vector:
+    """Eight scores from `score_rough`. An overflow becomes NaN, which is never ruled out."""
+    width = load_square_roots(results + (2 * WIDTH + lane))
+    score = load_singles(results + lane) + exploration * width
+    return score + (score - score)
+
+
+@inline
+def last_place(offer: Offer) -> float:
+    """A score that `offer.places` candidates reach: the least of the highest of so many groups."""
+    scores, least = view(Vectors, offer.scores), math.inf
+    for group in range(offer.places):
+        highs = broadcast(-math.inf)
+        for p in range(group, panel_count(offer.count), offer.places):
+            highs = maximum(scores[p], highs)
+        least = min(least, lane_max(highs))
+    return least
+
+
+@inline
+def is_worth_screening(offer: Offer, fewest: int) -> bool:
+    """Whether the offer has over `fewest` candidates for one place, or a crowd for several."""
+    return (
+        offer.count > (fewest if offer.places == 1 else CROWD * offer.places) and offer.places > 0
+    )
 
 
 @routine
 def screen(
     model: Model, taste: Floats, offer: Offer, exploration: float, slack: float, work: Floats
 ) -> int:
-    """Write rough scores, with `taste` as the weights. Return who is sure to lead, or else -1.
+    """Write rough scores, with `taste` as the weights, and the level below which none has a place.
 
-    The exact scores may hold something more, from 0 to slack * |x|.
+    Return the leader if there is one place and it is surely hers, or else -1. The exact scores may
+    hold something more, from 0 to slack * |x|.
     """
     dim, count, scores = model.dim, offer.count, view(Vectors, offer.scores)
     starts, results = view(Ints, work), view(Singles, work + TILE)
-    weights, tile = results + 3 * TILE, results + (3 * TILE + 2 * LANES * (model.factor_size >> 1))
+    rounded, tile = results + 3 * TILE, results + (3 * TILE + 2 * LANES * (model.factor_size >> 1))
     slope = error_per_length(model, taste, exploration) + 0.5 * slack
-    for p in range(model.factor_size - 1):
-        store_singles(weights + LANES * p, view(Vectors, model.weights)[p])
-    for p in range(panel_count(dim)):
-        store_singles(weights + LANES * p, view(Vectors, taste)[p])
+    round_model(rounded, model, taste)
 
     lengths, highs = zeros(), broadcast(-math.inf)
     for first in range(0, count, WIDTH):
-        start_tile(tile, WIDTH, dim, offer, first, starts)
-        for i in range(0, WIDTH, SINGLE_LANES):
-            for j in range(0, dim & -LANES, LANES):
-                transpose_to_singles(tile + (j * WIDTH + i), WIDTH, offer.features + j, starts + i)
-        is_last = first + WIDTH >= count
-        write_rough(view(Rough, results), weights, dim, view(Rough, tile), offer, is_last)
+        fill_rough(tile, dim, offer, first, starts)
+        fetches_all = plan_fetching(offer, dim, first + WIDTH, WIDTH)
+        score_rough(results, rounded, dim, tile, offer, fetches_all)
         for i in range(0, WIDTH, LANES):
-            width = load_square_roots(results + (2 * WIDTH + i))
-            score = load_singles(results + i) + exploration * width
-            # Adding score - score turns an overflow into NaN, which counts as a contender below.
-            score = keep_first(score + (score - score), count - first - i, -math.inf)
+            score = keep_first(rough_scores(results, i, exploration), count - first - i, -math.inf)
             scores[(first + i) >> 3], highs = score, maximum(score, highs)
             lengths = maximum(load_singles(results + (WIDTH + i)), lengths)
 
-    error = slope * (math.sqrt(lane_max(lengths)) + UNDERFLOW) + UNDERFLOW * (1.0 + exploration)
+    error = error_at(slope, lane_max(lengths), exploration)
+    offer.peak = 2.0 * math.sqrt(lane_max(lengths)) + UNDERFLOW
+    if offer.places > 1:
+        offer.level = last_place(offer) - 2.0 * error
+        return -1
     offer.level = level = lane_max(highs) - 2.0 * error
     contenders = leader = 0
     for p in range(panel_count(count)):
@@ -115,12 +166,13 @@ def screen(
 
 @routine
 def score_candidates(model: Model, offer: Offer, exploration: float, work: Floats) -> None:
-    """As `score_tiles`, but where only the leader is needed the scores may be left rough."""
-    if offer.leader_only and offer.count > LANES:
-        offer.doubt = max(offer.doubt - 1, 0)
-        if offer.doubt < PATIENCE:
-            offer.leader = screen(model, model.weights, offer, exploration, 0.0, work)
-            if offer.leader >= 0:
-                return
-            offer.doubt += PENALTY
-    score_tiles(model, offer, exploration, work)
+    """As `score_tiles`, but those who surely miss the offer's places may keep rough scores."""
+    level = math.nan
+    offer.doubt = max(offer.doubt - 1, 0)
+    if offer.doubt < PATIENCE and is_worth_screening(offer, LANES):
+        offer.leader = screen(model, model.weights, offer, exploration, 0.0, work)
+        if offer.leader >= 0:
+            return
+        level = offer.level
+        offer.doubt += PENALTY if offer.places == 1 else 0
+    score_tiles(model, offer, exploration, level, work)

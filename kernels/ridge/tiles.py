@@ -5,15 +5,19 @@ lane of every tile goes through the same operations in the same order, so equal 
 bit-identical scores. To keep that true, never add two products: a * b + c * d can fuse two ways.
 """
 
+import math
+
 from dynucb.kernels.language.jit import has_avx512, inline, routine
 from dynucb.kernels.language.loads import transpose
 from dynucb.kernels.language.pointers import Floats, Ints, Pointer, Vectors, view
-from dynucb.kernels.language.simd import LANES, Vector, VectorType, sqrt
-from dynucb.kernels.offer import Offer, fetch_share
+from dynucb.kernels.language.simd import LANES, Vector, VectorType, lanes_reaching, sqrt
+from dynucb.kernels.offer import Offer, fetch_share, want_rows
 from dynucb.kernels.ridge.layout import BLOCK, TILE, Model, panel_count, panel_origin
 
 # Scoring holds five tile-wide vectors at once. Only AVX-512 has the registers for wide tiles.
 HAS_WIDE_TILES = has_avx512()
+
+CACHED = 2**15  # floats. A larger offer is taken to lie outside the cache.
 
 
 class Wide(Pointer[Vector], element=VectorType(*[LANES] * (TILE // LANES))):
@@ -48,6 +52,15 @@ def fill_tile(tile: Floats, width: int, dim: int, offer: Offer, first: int, star
 
 
 @inline
+def plan_fetching(offer: Offer, dim: int, stop: int, width: int) -> bool:
+    """Before a tile that ends at `stop`: whether to fetch all that is wanted during it."""
+    if stop < offer.count and offer.count * dim > CACHED:
+        want_rows(offer, offer.features, dim, offer.items + stop, min(width, offer.count - stop))
+        return True
+    return stop >= offer.count
+
+
+@inline
 def block_of(lower: Pointer[float], dim: int, row: int, column: int) -> Pointer[float]:
     """W[row + i, column + j] is at 8i + j, as far as the edge of the panel."""
     return lower + (LANES * (panel_origin(dim, column >> 3) + row) + (column & 7))
@@ -69,23 +82,24 @@ def variance(
     dim: int,
     tile: Pointer[Vector],
     offer: Offer,
-    is_last: bool,
+    fetches_all: bool,
 ) -> Vector:
-    """sum D_i y_i^2, where y = W x. Meanwhile fetch half of what is wanted, or in the end all."""
-    n_wanted = offer.n_wanted if is_last else offer.n_wanted >> 1
+    """sum D_i y_i^2, where y = W x. Meanwhile fetch all that is wanted, or half of it."""
+    n_wanted = offer.n_wanted if fetches_all else offer.n_wanted >> 1
     offer.n_wanted -= n_wanted
     wanted, step = offer.wanted + offer.n_wanted, 0
     total, whole = tile[0] - tile[0], dim & -BLOCK
+    steps = whole * (whole + BLOCK) >> 5  # the blocks of W
     for row in range(0, whole, BLOCK):
         # Fetch first. A branch between a load and its use costs LLVM a separate broadcast.
-        step = fetch_share(wanted, n_wanted, step)
+        step = fetch_share(wanted, n_wanted, step, steps)
         x, w = tile + row, block_of(lower, dim, row, row)
         y0 = x[0]
         y1 = x[1] + w[8] * x[0]
         y2 = x[2] + w[16] * x[0] + w[17] * x[1]
         y3 = x[3] + w[24] * x[0] + w[25] * x[1] + w[26] * x[2]
         for column in range(0, row, BLOCK):
-            step = fetch_share(wanted, n_wanted, step)
+            step = fetch_share(wanted, n_wanted, step, steps)
             x, w = tile + column, block_of(lower, dim, row, column)
             for j in range(BLOCK):
                 y0 += w[j] * x[j]
@@ -109,31 +123,33 @@ def variance(
 
 
 @routine
-def score_tiles(model: Model, offer: Offer, exploration: float, work: Floats) -> None:
-    """Write every candidate's mean, width and score = mean + exploration * width to the offer."""
+def score_tiles(model: Model, offer: Offer, exploration: float, level: float, work: Floats) -> None:
+    """Write the candidates' means, widths and scores = mean + exploration * width to the offer.
+
+    Unless `level` is NaN, the offer has rough scores, and those below it may be left as they are.
+    """
     dim, weights, diagonal, lower = model.dim, model.weights, model.diagonal, model.lower
     starts, tile, done = view(Ints, work), work + TILE, 0
-    if HAS_WIDE_TILES:
+    if HAS_WIDE_TILES and math.isnan(level):
         wide = view(Wide, tile)
         while offer.count - done > TILE // 2:
             fill_tile(tile, TILE, dim, offer, done, starts)
-            is_last = done + TILE >= offer.count
+            fetches_all = plan_fetching(offer, dim, done + TILE, TILE)
             view(Wide, offer.means + done)[0] = mean(weights, dim, wide)
             view(Wide, offer.widths + done)[0] = variance(
-                lower, diagonal, dim, wide, offer, is_last
+                lower, diagonal, dim, wide, offer, fetches_all
             )
             done += TILE
 
-    narrow, means, widths = (
-        view(Vectors, tile),
-        view(Vectors, offer.means),
-        view(Vectors, offer.widths),
-    )
+    narrow, scores = view(Vectors, tile), view(Vectors, offer.scores)
+    means, widths = view(Vectors, offer.means), view(Vectors, offer.widths)
     for p in range(panel_count(offer.count)):
+        if not lanes_reaching(scores[p], level):
+            continue
         if LANES * p >= done:
             fill_tile(tile, LANES, dim, offer, LANES * p, starts)
-            is_last = LANES * (p + 1) >= offer.count
+            fetches_all = math.isnan(level) and plan_fetching(offer, dim, LANES * (p + 1), LANES)
             means[p] = mean(weights, dim, narrow)
-            widths[p] = variance(lower, diagonal, dim, narrow, offer, is_last)
+            widths[p] = variance(lower, diagonal, dim, narrow, offer, fetches_all)
         widths[p] = sqrt(widths[p])
-        view(Vectors, offer.scores)[p] = means[p] + exploration * widths[p]
+        scores[p] = means[p] + exploration * widths[p]

@@ -10,7 +10,7 @@ import pytest
 
 import dynucb
 from dynucb import _memory
-from dynucb.policies import _auto, _dynucb, _pooled, _state
+from dynucb.policies import _auto, _batching, _bulk, _dynucb, _shelf, _state, _workers
 from tests.policies.kinds import payable
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
@@ -48,7 +48,7 @@ MAKERS = {
 
 @pytest.fixture
 def _fences(monkeypatch):
-    for module in _memory, _state, _dynucb, _pooled, _auto:
+    for module in _memory, _state, _shelf, _workers, _batching, _bulk, _dynucb, _auto:
         monkeypatch.setattr(module, "aligned_zeros", fenced_zeros)
 
 
@@ -75,6 +75,22 @@ def test_awkward_sizes_stay_inside_their_buffers(make, explore):
             policy.update(policy.select(offers[-1], user=1), 1.0)
             assert len(policy.rank(offers[-1], 3, user=9)) == min(count, 3)
             assert np.isfinite(policy.predict(offers[-1], user=2).score).all()
+
+
+@pytest.mark.usefixtures("_fences")
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("name", ["shared", "per arm", "AutoUCB"])
+def test_large_work_stays_inside_its_buffers(name, n_jobs, monkeypatch):
+    monkeypatch.setattr(_workers, "LEAST_EFFORT", 1)
+    random = np.random.default_rng(0)
+    for dim in 1, 3, 7, 8, 15, 25, 64:
+        for count in 257, 4096, 4129:
+            policy, table = MAKERS[name](dim, n_jobs=n_jobs), fenced(random, count, dim)
+            ids, arms = [0] * count, range(count) if name == "per arm" else None
+            policy.learn(table, fenced(random, count), users=ids, arms=ids)
+            assert len(policy.rank(table, 2, 0, arms)) == 2
+            offers = table if name == "per arm" else fenced(random, count, 3, dim)
+            assert len(policy.select_many(offers, ids, range(3))) == count
 
 
 @pytest.mark.usefixtures("_fences")

@@ -37,7 +37,7 @@ def _refactor(model: Model, work: Floats) -> None:
 
 @entry
 def _score(model: Model, offer: Offer, alpha: float, work: Floats) -> None:
-    score_tiles(model, offer, alpha, work)
+    score_tiles(model, offer, alpha, np.nan, work)
 
 
 @entry

@@ -73,7 +73,7 @@ def payable(policy, rewards):
 def twin_of(policy):
     """The twin of a policy that has not learned yet."""
     settings = policy.get_params()
-    for name in "explore", "seed", "initial_clusters":
+    for name in "explore", "seed", "n_jobs", "initial_clusters":
         settings.pop(name, None)
     if isinstance(policy, dynucb.DynUCB):
         return naive.DynUCB(**settings)

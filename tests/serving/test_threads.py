@@ -237,6 +237,7 @@ def test_ids_are_unique_across_threads():
 def test_python_runs_while_a_kernel_learns(kind):
     """One kernel call learns all rows, so only a thread that runs during it sees a part of them."""
     policy, rows = make(kind).learn(**log(1, kind=kind)), log(50_000, kind=kind)
+    rows["features"] = np.full_like(rows["features"], 1e3)  # Too alike to be summed in one step.
     struct, size = policy._state.struct, 50_000  # The property would wait for the lock.
     make_room, pauses = policy._make_room, {0, size}
 

@@ -1,0 +1,36 @@
+"""The memory that one thread scores candidates in."""
+
+from typing import Any
+
+import numpy as np
+
+from dynucb._arrays import FloatArray
+from dynucb._memory import address_of, aligned_copy, aligned_zeros
+from dynucb.kernels.explore.leaders import block_count
+from dynucb.kernels.offer import MOST_WANTED, Offer
+from dynucb.kernels.ridge.layout import TILE
+
+
+class Shelf:
+    """An `Offer`, and the arrays that it points to. It starts as a copy of the one given."""
+
+    def __init__(self, offer: Offer, capacity: int) -> None:
+        self.offer, self._wanted = aligned_copy(offer), aligned_zeros(MOST_WANTED)
+        self.offer.wanted, self.capacity = address_of(self._wanted), 0
+        self.make_room_for(capacity)
+
+    def make_room_for(self, candidates: int) -> None:
+        """Grow the arrays, if need be."""
+        if candidates <= self.capacity:
+            return
+        capacity = max(candidates, self.capacity * 3 // 2)
+        arrays: dict[str, Any] = {
+            name: aligned_zeros(capacity + TILE) for name in ("means", "widths", "scores")
+        }
+        arrays |= {name: aligned_zeros(block_count(capacity)) for name in ("highs", "ties")}
+        arrays["in_order"] = np.arange(capacity)
+        self.outputs: dict[str, FloatArray] = arrays
+        for name, array in arrays.items():
+            setattr(self.offer, name, address_of(array))
+        self.offer.items = self.offer.in_order
+        self.capacity = self.offer.capacity = capacity

@@ -1,0 +1,134 @@
+"""Many rows for models that share nothing, so that each owner can learn hers on her own.
+
+An owner with many rows has them summed, and her model solved once. That squares the condition
+number, so where it would cost digits she learns row by row after all. Long runs are summed in parts
+of a fixed size, which are added in order: the result does not depend on who summed which.
+"""
+
+import math
+
+from dynucb.kernels.drivers.learning import LOOKAHEAD, Log
+from dynucb.kernels.drivers.serving import learn_row
+from dynucb.kernels.language.jit import entry, inline, routine
+from dynucb.kernels.language.pointers import Floats, Ints, Vectors, prefetch, view
+from dynucb.kernels.language.simd import LANES
+from dynucb.kernels.offer import want_rows
+from dynucb.kernels.owners import Owner, copy_vectors, give_model, owner_at
+from dynucb.kernels.policy import Policy
+from dynucb.kernels.ridge.factor import refactor
+from dynucb.kernels.ridge.gram import add_tile, condition
+from dynucb.kernels.ridge.layout import TILE, Model, panel_count
+from dynucb.kernels.ridge.sums import diagonal_sum
+from dynucb.kernels.ridge.update import write_row
+from dynucb.kernels.table import take
+
+PART = 4096  # rows
+WORST_CONDITION = 2.0**19  # Rounding then stays near 1e-10.
+
+
+class Groups(Log):
+    """Group g is the rows `order[starts[g]]` to `order[starts[g + 1] - 1]`, for `slots[g]`."""
+
+    count: int
+    starts: Ints
+    order: Ints
+    models: Ints  # for each group, the model that its owner is about to get, or 0
+    many: int  # so many rows are worth summing
+
+    first_parts: Ints  # for each group, the number of its first whole part
+    part_starts: Ints  # for each part, where it starts in `order`
+    part_sums: Floats  # and its sums
+
+
+@entry
+def sort_rows(groups: Groups, codes: Ints, cursors: Ints) -> None:
+    """Write `groups.order`, given each row's group and a copy of `groups.starts`."""
+    order = groups.order
+    for i in range(groups.size):
+        place = cursors[codes[i]]
+        order[place], cursors[codes[i]] = i, place + 1
+
+
+@entry
+def hand_out_models(policy: Policy, groups: Groups) -> None:
+    """Write `groups.models`, which threads could not take for themselves."""
+    for g in range(groups.count):
+        owner, added = owner_at(policy, groups.slots[g]), groups.starts[g + 1] - groups.starts[g]
+        if not owner.model and owner.n_rows + added > policy.compact_rows:
+            groups.models[g] = take(policy.models)
+
+
+@routine
+def sum_rows(policy: Policy, groups: Groups, sums: Floats, first: int, stop: int) -> None:
+    """Add the rows `order[first:stop]` to a triangle of sums."""
+    offer, dim, tile, order = policy.offer, policy.dim, policy.work, groups.order
+    features, stride, padded = groups.features, groups.stride, LANES * panel_count(dim + 1)
+    for start in range(first, stop, TILE):
+        count = min(TILE, stop - start)
+        for r in range(count):
+            i = order[start + r]
+            scale = math.sqrt(groups.weights[i * groups.weight_stride])
+            write_row(tile + r * padded, features + i * stride, dim, groups.rewards[i], scale)
+        for j in range(count * padded, TILE * padded):
+            tile[j] = 0.0
+        offer.n_wanted, coming = 0, min(TILE, groups.size - start - count)
+        want_rows(offer, features, stride, order + (start + count), coming)
+        add_tile(sums, dim, tile, offer)
+
+
+@inline
+def sums_of_part(policy: Policy, groups: Groups, part: int) -> Floats:
+    return groups.part_sums + part * LANES * (policy.prior.size - policy.prior.factor_size)
+
+
+@entry
+def sum_parts(policy: Policy, groups: Groups, first: int, stop: int) -> int:
+    """Write the sums of some of the parts, over zeros."""
+    for part in range(first, stop):
+        start = groups.part_starts[part]
+        sum_rows(policy, groups, sums_of_part(policy, groups, part), start, start + PART)
+    return 0
+
+
+@inline
+def learn_at_once(policy: Policy, groups: Groups, g: int, owner: Owner) -> bool:
+    """Teach the owner the sums of group g, unless that would be inexact. Return whether it did."""
+    start, stop, trial = groups.starts[g], groups.starts[g + 1], policy.replayed
+    copy_vectors(trial, owner.model, owner.model.size)
+    whole = (stop - start) // PART
+    for part in range(groups.first_parts[g], groups.first_parts[g] + whole):
+        total, added = view(Vectors, trial.sums), view(Vectors, sums_of_part(policy, groups, part))
+        for p in range(trial.size - trial.factor_size):
+            total[p] += added[p]
+    sum_rows(policy, groups, trial.sums, start + whole * PART, stop)
+    refactor(trial, policy.work)
+    if not condition(trial, policy.work) <= WORST_CONDITION:
+        return False
+    copy_vectors(owner.model, trial, trial.size)
+    owner.n_rows += stop - start
+    owner.paid |= diagonal_sum(trial, policy.dim) != 0.0
+    return True
+
+
+@entry
+def learn_groups(policy: Policy, groups: Groups, first: int, stop: int) -> int:
+    """Teach some of the groups to their owners. The caller counts the rows in `n_updates`."""
+    n_updates, order = policy.n_updates, groups.order
+    for g in range(first, stop):
+        slot, start, end = groups.slots[g], groups.starts[g], groups.starts[g + 1]
+        owner = owner_at(policy, slot)
+        if groups.models[g]:
+            give_model(policy, owner, view(Model, groups.models[g]))
+        if end - start >= groups.many and learn_at_once(policy, groups, g, owner):
+            continue
+        for place in range(start, end):
+            i, coming = order[place], order[min(place + LOOKAHEAD, groups.size - 1)]
+            for j in range(0, policy.dim, LANES):
+                prefetch(groups.features + (coming * groups.stride + j))
+            x, weight = (
+                groups.features + i * groups.stride,
+                groups.weights[i * groups.weight_stride],
+            )
+            learn_row(policy, slot, x, groups.rewards[i], weight)
+    policy.n_updates = n_updates
+    return 0
