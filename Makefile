@@ -2,7 +2,7 @@
 PYTHON ?= python3
 DEV := .venv/bin
 
-.PHONY: demo test test-avx2 test-hosts lint test-install targets targets-hosts bench clean
+.PHONY: demo test test-avx2 test-hosts lint test-install targets targets-hosts peers bench clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/dynucb demo
@@ -37,11 +37,15 @@ targets: .venv/ready
 targets-hosts: .venv-hosts/ready
 	.venv-hosts/bin/python -m benches.targets --only compat
 
+# The tables and the chart against other libraries, written into docs/performance.md.
+peers: .venv-peers/ready
+	.venv-peers/bin/python -m benches.peers
+
 bench: .venv/ready
 	cd benches && ../$(DEV)/asv machine --yes && ../$(DEV)/asv run --python=same --show-stderr $(ASV)
 
 clean:
-	rm -rf .venv .venv-demo .venv-hosts benches/.asv build dist *.egg-info
+	rm -rf .venv .venv-demo .venv-hosts .venv-peers benches/.asv build dist *.egg-info
 
 .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
@@ -52,6 +56,15 @@ clean:
 .venv-hosts/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-hosts
 	.venv-hosts/bin/pip install --quiet --editable ".[dev]" contextualbandits==0.3.30 obp==0.4.1 torch==2.13.0
+	touch $@
+
+# obp asks for Python 3.10 and for old releases of what the others need. Its LinUCB runs without.
+.venv-peers/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --editable ".[plot]" mabwiser==2.7.4 contextualbandits==0.3.30 \
+		vowpalwabbit==9.11.9 river==0.27.0 coba==8.1.0 bayesianbandits==1.5.0 gittins==2.0.1 \
+		gymnasium torch==2.13.0 tqdm pyyaml
+	.venv-peers/bin/pip install --quiet --no-deps --ignore-requires-python obp==0.5.7
 	touch $@
 
 .venv/ready: pyproject.toml
