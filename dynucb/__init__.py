@@ -12,6 +12,7 @@ The public names are those in `__all__`, here and in `dynucb.datasets`, `dynucb.
 import importlib
 from typing import TYPE_CHECKING
 
+from dynucb._cache_folders import install_locator as _install_locator
 from dynucb._compare import compare
 from dynucb._comparison import Comparison, Outcome
 from dynucb._decisions import Decision, Decisions, Prediction, Slate
@@ -50,6 +51,8 @@ else:
             return importlib.import_module(f"dynucb.{name}")
         raise AttributeError(f"module 'dynucb' has no attribute {name!r}")
 
+
+_install_locator()
 
 __version__ = "0.1.0"
 __all__ = [
