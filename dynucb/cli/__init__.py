@@ -10,9 +10,11 @@ from dynucb import __version__
 from dynucb.cli._arguments import count, path
 from dynucb.cli._demo import demo
 from dynucb.cli._experiments import EXPERIMENTS
+from dynucb.cli._info import info
 from dynucb.cli._log_flags import add_evaluate_flags, add_fit_flags, add_inspect_flags
 from dynucb.cli._reproduce import reproduce
 from dynucb.cli._terminal import notice
+from dynucb.cli._warmup import warmup
 
 MAX_ROUNDS, MAX_SEEDS, MAX_THREADS = 10_000_000, 10_000, 1024
 
@@ -49,6 +51,15 @@ def _parser() -> argparse.ArgumentParser:
     add_evaluate_flags(add_command("evaluate", "Estimate what policies would earn, from a log."))
     add_fit_flags(add_command("fit", "Learn a policy from a log, and save it for serving."))
     add_inspect_flags(add_command("inspect", "Show a saved policy's settings, users and clusters."))
+
+    command = add_command("warmup", "Compile every kernel into the cache, as for an image.")
+    command.set_defaults(command=warmup)
+
+    command = add_command("info", "Show versions, the instruction set and the kernel cache.")
+    command.set_defaults(command=info)
+    command.add_argument(
+        "--json", dest="as_json", action="store_true", help="print JSON, and nothing else"
+    )
 
     command = add_command("reproduce", "Run the papers' experiments, and write CSV and figures.")
     command.set_defaults(command=reproduce)

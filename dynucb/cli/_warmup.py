@@ -1,0 +1,50 @@
+"""`dynucb warmup`: compile every kernel into the cache, as when building an image."""
+
+import numba
+
+from dynucb._cache_folders import folders, write_fault
+from dynucb.cli._cache import all_kernels, survey
+from dynucb.cli._info import describe_target
+from dynucb.cli._terminal import notice, printable
+from dynucb.kernels.language.jit import Entry
+
+
+def warmup() -> None:
+    if numba.config.DISABLE_JIT:
+        raise ValueError("nothing can be compiled under NUMBA_DISABLE_JIT. Unset it.")
+    before = survey()
+    if not before.filled:
+        _check_folders()
+        notice(f"Compiling {before.kernels - before.cached} kernels, in a minute or two at most.")
+
+    for kernel in all_kernels():
+        _ = kernel.compiled if isinstance(kernel, Entry) else kernel.address
+    from dynucb.cli._rehearsal import rehearse  # It imports scikit-learn, which is slow.
+
+    rehearse()
+
+    cache, target = survey(), describe_target()
+    if not cache.filled:
+        raise OSError(
+            f"only {cache.cached} of {cache.kernels} kernels could be saved in {cache.folder}. "
+            "Check that its disk has room, or set NUMBA_CACHE_DIR to another folder."
+        )
+    print(printable(f"{cache.kernels} kernels for {target['processor']} are in {cache.folder}"))
+    if cache.folder == folders()[-1]:
+        notice("Only this user will find them there. For all users, set NUMBA_CACHE_DIR.")
+    if not target["pinned"]:
+        notice(
+            "Another model of processor will compile them again. For one cache that serves many, "
+            "set both NUMBA_CPU_NAME and NUMBA_CPU_FEATURES, here and at run time."
+        )
+
+
+def _check_folders() -> None:
+    """Refuse before the long part. A folder that was named is not passed over for another."""
+    allowed = folders()[:1] if numba.config.CACHE_DIR else folders()
+    faults = {folder: write_fault(folder) for folder in allowed}
+    if all(faults.values()):
+        places = " or ".join(f"{folder} ({fault})" for folder, fault in faults.items())
+        raise OSError(
+            f"cannot write the kernel cache to {places}. Set NUMBA_CACHE_DIR to a writable folder."
+        )
