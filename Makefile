@@ -1,8 +1,12 @@
 # Each target makes the environment that it needs. PYTHON picks the interpreter: 3.11 to 3.13.
 PYTHON ?= python3
 DEV := .venv/bin
+GUARD = $(DEV)/python -m benches.guard $(if $(value BENCH),--bench "$$BENCH_PATTERN")
+# It goes by the environment, so that a regex may hold quotes and dollars.
+export BENCH_PATTERN := $(value BENCH)
 
 .PHONY: demo test test-avx2 test-hosts lint test-install targets targets-hosts bench clean
+.PHONY: bench-quick bench-history
 
 demo: .venv-demo/ready
 	.venv-demo/bin/dynucb demo
@@ -37,8 +41,17 @@ targets: .venv/ready
 targets-hosts: .venv-hosts/ready
 	.venv-hosts/bin/python -m benches.targets --only compat
 
+# The checkout against main, or against BASE. It fails on a regression. BENCH=regex picks a subset.
 bench: .venv/ready
-	cd benches && ../$(DEV)/asv machine --yes && ../$(DEV)/asv run --python=same --show-stderr $(ASV)
+	$(GUARD) compare $(if $(BASE),--base '$(BASE)')
+
+# Each benchmark once. It fails if one raises.
+bench-quick: .venv/ready
+	$(GUARD) quick
+
+# Add main's tip, or a range of COMMITS, to the history, and draw it.
+bench-history: .venv/ready
+	$(GUARD) history $(if $(COMMITS),--commits '$(COMMITS)')
 
 clean:
 	rm -rf .venv .venv-demo .venv-hosts benches/.asv build dist *.egg-info

@@ -1,1 +1,1 @@
-"""Benchmarks: `suite` for asv, and `targets` for the figures that the docs state."""
+"""Benchmarks: `suite` for asv, `guard` to run it, and `targets` for the figures in the docs."""

@@ -1,22 +1,10 @@
 """The traffic that benchmarks time."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 import dynucb
 
 DIM = 25
-
-POLICIES: dict[str, Callable[[list[int]], dynucb.Policy]] = {
-    "shared": lambda users: dynucb.LinUCB(DIM, seed=0),
-    "per user": lambda users: dynucb.LinUCB(DIM, per="user", seed=0),
-    "DynUCB": lambda users: dynucb.DynUCB(DIM, seed=0),
-    "DynUCB pooled": lambda users: dynucb.DynUCB(DIM, centroid="pooled", seed=0),
-    "CLUB": lambda users: dynucb.CLUB(DIM, users, seed=0),
-    "hierarchical": lambda users: dynucb.HierarchicalUCB(DIM, seed=0),
-    "auto": lambda users: dynucb.AutoUCB(DIM, seed=0),
-}
 
 
 class Stream:
