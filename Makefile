@@ -6,7 +6,7 @@ GUARD = $(DEV)/python -m benches.guard $(if $(value BENCH),--bench "$$BENCH_PATT
 export BENCH_PATTERN := $(value BENCH)
 
 .PHONY: demo test test-avx2 test-hosts lint test-install targets targets-hosts bench clean
-.PHONY: bench-quick bench-history
+.PHONY: bench-quick bench-history docs
 
 demo: .venv-demo/ready
 	.venv-demo/bin/dynucb demo
@@ -29,8 +29,13 @@ lint: .venv/ready
 	$(DEV)/ruff format --check .
 	$(DEV)/mypy
 
+# The pages and the API reference, in build/docs. A broken link or a missing name fails.
+# Ruff has to be on the path, to lay out the signatures.
+docs: .venv/ready
+	PATH="$(CURDIR)/$(DEV):$$PATH" mkdocs build --config-file docs/site/mkdocs.yml
+
 # A wheel and a git URL of the last commit, each installed outside the checkout.
-test-install: .venv/ready
+test-install:
 	PYTHON=$(PYTHON) bash .ci/install
 
 # The figures of docs/performance.md. DATA is the folder that holds LastFM and Delicious.

@@ -5,8 +5,8 @@
 >>> decision = policy.select([[1.0, 0.0], [0.0, 0.5]], user="alice", arms=["news", "sport"])
 >>> policy.update(decision, reward=1.0)
 
-The public names are those in `__all__`, here and in `dynucb.datasets`, `dynucb.distributed` and
-`dynucb.plot`.
+The public names are those in `__all__`, here and in `dynucb.datasets`, `dynucb.distributed`,
+`dynucb.plot` and the modules of `dynucb.compat`.
 """
 
 import importlib

@@ -1,0 +1,53 @@
+"""Makes one site of pages that are written for a git host.
+
+The README is the home page, and its links set the order of the others. A linked Python file becomes
+a page of its own.
+"""
+
+import re
+from pathlib import Path
+
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.exceptions import PluginError
+from mkdocs.structure.files import File, Files, InclusionLevel
+from mkdocs.structure.pages import Page
+
+DOCS = Path(__file__).resolve().parents[1]
+ROOT = DOCS.parent
+_SOURCE_LINK = re.compile(r"(?<=\]\()[^):]+\.py(?=\))")
+_IMAGE = re.compile(r'<img src="([^"]+)"')
+_WRAP = ".wy-table-responsive table td { white-space: normal; }"  # Our cells hold sentences.
+
+
+def on_config(config: MkDocsConfig) -> None:
+    listed = re.findall(r"\]\(docs/([^)#]+\.md)", (ROOT / "README.md").read_text())
+    config.nav = [{"Home": "index.md"}, *dict.fromkeys(listed)]
+
+
+def on_files(files: Files, config: MkDocsConfig) -> None:
+    home = re.sub(r'(\]\(|src=")docs/', r"\1", (ROOT / "README.md").read_text())
+    files.append(File.generated(config, "index.md", content=home))
+    files.append(File.generated(config, "wrap.css", content=_WRAP))
+    texts = [file.content_string for file in files.documentation_pages()]
+    linked = {_source(link) for text in texts for link in _SOURCE_LINK.findall(text)}
+    for source in sorted(linked):
+        content = f"# {source}\n\n````python\n{(ROOT / source).read_text()}````\n"
+        unlisted = InclusionLevel.NOT_IN_NAV
+        files.append(File.generated(config, _page(source), content=content, inclusion=unlisted))
+
+
+def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, files: Files) -> str:
+    for image in _IMAGE.findall(markdown):  # MkDocs checks no HTML.
+        if not files.get_file_from_path(image):
+            raise PluginError(f"{page.file.src_uri} shows {image}, which is not in docs/")
+    return _SOURCE_LINK.sub(lambda link: _page(_source(link[0])), markdown)
+
+
+def _source(link: str) -> Path:
+    if not (DOCS / link).is_file():
+        raise PluginError(f"a page links to {link}, which does not exist")
+    return (DOCS / link).resolve().relative_to(ROOT)
+
+
+def _page(source: Path) -> str:
+    return f"source/{source.as_posix()}.md"
