@@ -78,7 +78,7 @@ def test_warmup_leaves_no_kernel_uncompiled(warmed, capsys):
 
 
 def test_an_image_compiles_nothing_when_moved_touched_and_read_only(warmed, tmp_path):
-    ignore = shutil.ignore_patterns("*.pyc")
+    ignore = shutil.ignore_patterns("*.pyc", "*.tmp.*")  # Other workers may be writing.
     shutil.copytree(Path(dynucb.__file__).parent, tmp_path / "dynucb", ignore=ignore)
     for file in tmp_path.rglob("*"):
         os.utime(file, (0, 0))

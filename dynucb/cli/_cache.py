@@ -40,7 +40,8 @@ def survey() -> Cache:
             used.add(folder)
             cached += holds(folder, function, name)
     folder = next((folder for folder in folders() if folder in used), folders()[0])
-    return Cache(folder, not write_fault(folder), sum(map(_size, used)), cached, len(functions))
+    size = sum(map(_size, used | {folder}))
+    return Cache(folder, not write_fault(folder), size, cached, len(functions))
 
 
 def _size(folder: Path) -> int:
