@@ -1,8 +1,12 @@
 # Each target makes the environment that it needs. PYTHON picks the interpreter: 3.11 to 3.13.
 PYTHON ?= python3
 DEV := .venv/bin
+GUARD = $(DEV)/python -m benches.guard $(if $(value BENCH),--bench "$$BENCH_PATTERN")
+# It goes by the environment, so that a regex may hold quotes and dollars.
+export BENCH_PATTERN := $(value BENCH)
 
-.PHONY: demo test test-avx2 test-hosts lint test-install targets targets-hosts peers bench clean
+.PHONY: demo test test-avx2 test-hosts lint test-install targets targets-hosts bench clean
+.PHONY: bench-quick bench-history docs peers
 
 demo: .venv-demo/ready
 	.venv-demo/bin/dynucb demo
@@ -25,8 +29,13 @@ lint: .venv/ready
 	$(DEV)/ruff format --check .
 	$(DEV)/mypy
 
+# The pages and the API reference, in build/docs. A broken link or a missing name fails.
+# Ruff has to be on the path, to lay out the signatures.
+docs: .venv/ready
+	PATH="$(CURDIR)/$(DEV):$$PATH" mkdocs build --config-file docs/site/mkdocs.yml
+
 # A wheel and a git URL of the last commit, each installed outside the checkout.
-test-install: .venv/ready
+test-install:
 	PYTHON=$(PYTHON) bash .ci/install
 
 # The figures of docs/performance.md. DATA is the folder that holds LastFM and Delicious.
@@ -41,8 +50,17 @@ targets-hosts: .venv-hosts/ready
 peers: .venv-peers/ready
 	.venv-peers/bin/python -m benches.peers
 
+# The checkout against main, or against BASE. It fails on a regression. BENCH=regex picks a subset.
 bench: .venv/ready
-	cd benches && ../$(DEV)/asv machine --yes && ../$(DEV)/asv run --python=same --show-stderr $(ASV)
+	$(GUARD) compare $(if $(BASE),--base '$(BASE)')
+
+# Each benchmark once. It fails if one raises.
+bench-quick: .venv/ready
+	$(GUARD) quick
+
+# Add main's tip, or a range of COMMITS, to the history, and draw it.
+bench-history: .venv/ready
+	$(GUARD) history $(if $(COMMITS),--commits '$(COMMITS)')
 
 clean:
 	rm -rf .venv .venv-demo .venv-hosts .venv-peers benches/.asv build dist *.egg-info

@@ -5,13 +5,14 @@
 >>> decision = policy.select([[1.0, 0.0], [0.0, 0.5]], user="alice", arms=["news", "sport"])
 >>> policy.update(decision, reward=1.0)
 
-The public names are those in `__all__`, here and in `dynucb.datasets`, `dynucb.distributed` and
-`dynucb.plot`.
+The public names are those in `__all__`, here and in `dynucb.datasets`, `dynucb.distributed`,
+`dynucb.plot` and the modules of `dynucb.compat`.
 """
 
 import importlib
 from typing import TYPE_CHECKING
 
+from dynucb._cache_folders import install_locator as _install_locator
 from dynucb._compare import compare
 from dynucb._comparison import Comparison, Outcome
 from dynucb._decisions import Decision, Decisions, Prediction, Slate
@@ -50,6 +51,8 @@ else:
             return importlib.import_module(f"dynucb.{name}")
         raise AttributeError(f"module 'dynucb' has no attribute {name!r}")
 
+
+_install_locator()
 
 __version__ = "0.1.0"
 __all__ = [
