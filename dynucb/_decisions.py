@@ -17,17 +17,15 @@ from dynucb._ids import Id, id_array
 from dynucb.kernels.explore.state import INDEX, PROPENSITY
 
 
-class _Serials:
-    """Numbers for ids: 64 random bits and then a count. A forked process gets bits of its own."""
-
-    def renew(self) -> None:
-        self.next = itertools.count(int.from_bytes(os.urandom(8)) << 64).__next__
+def _new_serials() -> Iterator[int]:
+    """Numbers for ids: 64 random bits and then a count."""
+    return itertools.count(int.from_bytes(os.urandom(8)) << 64)
 
 
-_serials = _Serials()
-_serials.renew()
+#: A list, so that the kernels see it when a forked process gets bits of its own.
+serials = [_new_serials()]
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_serials.renew)
+    os.register_at_fork(after_in_child=lambda: serials.__setitem__(0, _new_serials()))
 
 
 class Prediction(NamedTuple):
@@ -124,7 +122,7 @@ class Decision(_Pending):
 def decide(
     arm: Id, index: int, user: Id | None, ticket: bytes, columns: Columns | None
 ) -> Decision:
-    """A new decision. Calling a function costs half as much as calling an `__init__`."""
+    """A new decision, as `drivers.instant` makes them."""
     decision = Decision()
     decision.arm = arm
     decision.index = index
@@ -132,7 +130,7 @@ def decide(
     decision._ticket = ticket
     decision._columns = columns
     decision._rewarded = False
-    decision._serial = _serials.next()
+    decision._serial = next(serials[0])
     return decision
 
 
@@ -150,7 +148,7 @@ class _Several(_Pending):
     ) -> None:
         self._users, self._arms, self._tickets, self._columns = users, arms, tickets, columns
         self._rewarded = False
-        self._serial = _serials.next()
+        self._serial = next(serials[0])
 
     @property
     def indices(self) -> IntArray:

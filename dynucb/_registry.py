@@ -37,13 +37,15 @@ class Registry:
         self.n_slots, self.free, self._slots = n_slots, free, _Slots()
         #: The slot of an id, or -1. For the first ids this runs no Python code.
         self.find = self._slots.__getitem__
+        #: What `drivers.instant.find` looks in.
+        self.shards = [self._slots, *self._slots.later]
 
     def entries(self) -> tuple[list[Id], list[int]]:
         """Every id and its slot: arms in the order of their arrival, users in that of the slots."""
         if self.noun != "user":
             return list(self._slots), list(self._slots.values())
         by_slot: list[Id | None] = [None] * self.n_slots
-        for shard in self._slots, *self._slots.later:
+        for shard in self.shards:
             for name, slot in shard.items():
                 by_slot[slot] = name
         slots = [slot for slot, name in enumerate(by_slot) if name is not None]

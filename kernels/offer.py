@@ -33,6 +33,7 @@ class Offer(Struct):
 
     capacity: int
     in_order: Ints  # 0, 1, 2, ...: the items of a plain matrix
+    named: Ints  # scratch: the number of arms that a call names, and then their slots
     means: Floats
     widths: Floats
     scores: Floats

@@ -1,7 +1,5 @@
 """The methods that score one offer, and choose from it. None of them learns."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -42,26 +40,12 @@ class Choosing(Posing):
         >>> LinUCB(2).select([[0.1, 0.0], [0.0, 0.9]], arms=["news", "sport"]).arm
         'sport'
         """
-        try:
-            self._lock.acquire()  # Half the cost of `with`.
-            state, per, ids, slot, arm_list = self._state, self._per, None, 0, 0
-            # Plain input goes straight to the kernel, which refuses whatever needs more care.
-            if arms is None and (user is None or type(user) is int or type(user) is str):
-                if per == "user":
-                    slot = self._owners.find(user)  # type: ignore[arg-type]
-                elif per == "arm":
-                    ids, arm_list = self._lineup.settled
-                if slot >= 0:
-                    index = state.select(state.address, features, slot, arm_list)
-                    if index >= 0:
-                        arm = index if ids is None else ids[index]
-                        return decide(arm, index, user, state.ticket.tobytes(), None)
-            return self._select_carefully(features, user, arms)
-        finally:
-            try:  # noqa: SIM105, since this costs nothing
-                self._lock.release()
-            except RuntimeError:  # Ctrl-C came while it was waiting for the lock.
-                pass
+        state, slots, lineup = self._state, self._owners.shards, self._lineup.settled
+        decision = state.select(state.address, self._lock, slots, lineup, features, user, arms)
+        if decision is None:
+            with self._lock:
+                return self._select_carefully(self._pose(features, user, arms))
+        return decision
 
     def rank(
         self, features: ArrayLike, k: int, user: IdLike | None = None, arms: IdsLike | None = None
@@ -121,18 +105,17 @@ class Choosing(Posing):
             serving.probabilities(self._state.address, *posed[:3], address_of(chances))
             return chances
 
-    def _select_carefully(self, features: Any, user: Any, arms: Any) -> Decision:
-        """`select`, for any input."""
-        state, posed = self._state, self._pose(features, user, arms)
-        if posed.count * self._n_features**2 > serving.LARGE:
-            (ticket,) = self._fill_slate(posed, 1)
-            index, contents = int(ticket[INDEX]), ticket.tobytes()
-        else:
-            select = state.load_select()
-            index = self._insist(lambda: select(state.address, *posed[:3]), posed.table)
-            contents = state.ticket.tobytes()
+    def _select_carefully(self, posed: Posed) -> Decision:
+        """`select`, for what its kernel refused: input to convert, a large offer or a fault."""
+        select, lineup = self._state.load_select(), (posed.ids, posed.arm_list)
+        address, table, user = self._state.address, posed.table, posed.user
+        if decision := select(address, None, posed.slot, lineup, table, user, None):
+            decision._columns = posed.columns
+            return decision
+        (ticket,) = self._fill_slate(posed, 1)
+        index = int(ticket[INDEX])
         arm = index if posed.ids is None else posed.ids[index]
-        return decide(arm, index, posed.user, contents, posed.columns)
+        return decide(arm, index, user, ticket.tobytes(), posed.columns)
 
     def _fill_slate(self, posed: Posed, k: int) -> FloatArray:
         rank, tickets = serving.rank.compiled, np.empty((k, TICKET_HEADER + self._n_features))

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from dynucb._arrays import FloatArray, as_floats, check_values
 from dynucb._checks import real_number
-from dynucb._decisions import Decision, Decisions, Slate
+from dynucb._decisions import Decision, Decisions, Slate, decide
 from dynucb._frames import Columns, column_order, read_features
 from dynucb._ids import Coded, Id, IdsLike, as_id, encode
 from dynucb._interrupts import uninterrupted
@@ -52,26 +52,13 @@ class Learning(Foundation):
         >>> policy.n_updates
         2
         """
-        try:
-            self._lock.acquire()  # Half the cost of `with`.
-            # Plain input goes straight to the kernel, which refuses whatever needs more care.
-            if type(decision) is Decision and not (decision._rewarded or decision._columns):
-                state, per, slot = self._state, self._per, 0
-                if per is not None:
-                    name = decision.user if per == "user" else decision.arm
-                    slot = self._owners.find(name)  # type: ignore[arg-type]
-                if not state.update(state.address, decision._ticket, slot, reward, weight):
-                    decision._rewarded = True
-                    return
-            if isinstance(decision, Decision):
-                self._update_carefully(decision, reward, weight)
-            else:
-                self._update_several(decision, reward, weight)
-        finally:
-            try:  # noqa: SIM105, since this costs nothing
-                self._lock.release()
-            except RuntimeError:  # Ctrl-C came while it was waiting for the lock.
-                pass
+        state = self._state
+        if state.update(state.address, self._lock, self._owners.shards, decision, reward, weight):
+            with self._lock:
+                if isinstance(decision, Decision):
+                    self._update_carefully(decision, reward, weight)
+                else:
+                    self._update_several(decision, reward, weight)
 
     def learn(
         self,
@@ -160,7 +147,8 @@ class Learning(Foundation):
         state, ticket = self._state, decision._ticket
         reward = real_number("reward", reward, *self._reward_range)
         weight = real_number("weight", weight, 0)
-        if decision._rewarded or decision._columns or len(ticket) != state.ticket.nbytes:
+        size = WORD * (TICKET_HEADER + self._n_features)
+        if decision._rewarded or decision._columns or len(ticket) != size:
             ticket = self._tickets_of(decision, np.frombuffer(ticket)[None]).tobytes()
         slot, update = 0, state.load_update()
         if self._per is not None:
@@ -169,7 +157,8 @@ class Learning(Foundation):
             if slot < 0:
                 slot = self._newcomer(name, ticket, weight)
         if slot >= 0 and weight:
-            while update(state.address, ticket, slot, reward, weight) == NO_ROOM:
+            plain = decide(0, 0, None, ticket, None)
+            while update(state.address, None, slot, plain, reward, weight) == NO_ROOM:
                 self._make_room(1)
             self._columns = self._columns or decision._columns
         decision._rewarded = True

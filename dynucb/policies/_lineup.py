@@ -28,7 +28,7 @@ class Known(NamedTuple):
 
 
 _NO_ARMS = ArmList([])
-_UNSETTLED: tuple[list[Id], int] = [], _NO_ARMS.address
+_UNSETTLED: tuple[list[Id] | None, int, ArmList] = None, _NO_ARMS.address, _NO_ARMS
 
 
 class Lineup:
@@ -36,7 +36,7 @@ class Lineup:
         self._registry, self.declared = registry, declared
         #: For each removed arm, the policy's count of removals just after it went.
         self.removed: dict[Id, int] = {}
-        #: The known arms' ids and list, if one context and a row for each both stand for them.
+        #: The known arms' ids, address and list, if one context or a row for each stands for them.
         self.settled = _UNSETTLED
 
     @cached_property
@@ -74,7 +74,7 @@ class Lineup:
         known = self.known
         numbered = self.declared is None and known.span < inf
         if not numbered or known.are_in_order:
-            self.settled = known.ids, known.arm_list.address
+            self.settled = known.ids, known.arm_list.address, known.arm_list
         if rows is not None and numbered and known.span <= rows:
             return range(rows)
         if not known.ids:

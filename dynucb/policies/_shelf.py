@@ -25,7 +25,7 @@ class Shelf:
             return
         capacity = max(candidates, self.capacity * 3 // 2)
         arrays: dict[str, Any] = {
-            name: aligned_zeros(capacity + TILE) for name in ("means", "widths", "scores")
+            name: aligned_zeros(capacity + TILE) for name in ("means", "widths", "scores", "named")
         }
         arrays |= {name: aligned_zeros(block_count(capacity)) for name in ("highs", "ties")}
         arrays["in_order"] = np.arange(capacity)

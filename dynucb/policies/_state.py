@@ -7,10 +7,11 @@ from typing import TypeVar
 import numpy as np
 
 from dynucb._arrays import FloatArray, IntArray
+from dynucb._decisions import Decision
 from dynucb._explorers import Explorer, Thompson
 from dynucb._memory import Slabs, address_of, aligned_zeros
 from dynucb.kernels import owners
-from dynucb.kernels.drivers import serving
+from dynucb.kernels.drivers import instant
 from dynucb.kernels.drivers.checking import BAD_SHAPE
 from dynucb.kernels.explore.state import TICKET_HEADER
 from dynucb.kernels.language.jit import Entry, address_of_routine
@@ -20,6 +21,7 @@ from dynucb.kernels.policy import LARGEST, Policy
 from dynucb.kernels.random import Random
 from dynucb.kernels.ridge import layout
 from dynucb.policies._exploration import Exploration
+from dynucb.policies._instant import built_in
 from dynucb.policies._shelf import Shelf
 
 R = TypeVar("R")
@@ -59,12 +61,10 @@ class State:
         row = layout.padded_size(dim)
         self.add_scratch(row=row, held_row=row)
         self.add_scratch(replayed=LANES * header.size, work=layout.work_size(dim))
+        self.add_scratch(ticket=TICKET_HEADER + dim)
 
-        #: The ticket of `select`. Copying bytes out beats passing an array.
-        ticket = aligned_zeros(TICKET_HEADER + dim)
-        self.ticket, struct.ticket = ticket.data.cast("B"), address_of(ticket)
         #: The two drivers that count nanoseconds. Until they are loaded, they refuse everything.
-        self.select: Callable[..., int] = _refuse
+        self.select: Callable[..., Decision | None] = _decline
         self.update: Callable[..., int] = _refuse
         self.set_explorer(None)
 
@@ -119,15 +119,21 @@ class State:
         self.struct.learn = address_of_routine(self.model.learn)
         return driver.compiled
 
-    def load_select(self) -> Callable[..., int]:
-        if self.select is _refuse:
-            self.select = self.scoring(serving.select)
+    def load_select(self) -> Callable[..., Decision | None]:
+        if self.select is _decline:
+            self.struct.score = address_of_routine(self.model.score)
+            self.select = built_in(instant.select)
         return self.select
 
     def load_update(self) -> Callable[..., int]:
         if self.update is _refuse:
-            self.update = self.learning(serving.update)
+            self.struct.learn = address_of_routine(self.model.learn)
+            self.update = built_in(instant.update)
         return self.update
+
+
+def _decline(*arguments: object) -> None:
+    return None
 
 
 def _refuse(*arguments: object) -> int:

@@ -10,7 +10,7 @@ from dynucb.kernels.drivers.checking import (
     NOT_FINITE,
     score_and_check,
 )
-from dynucb.kernels.drivers.serving import learn_row
+from dynucb.kernels.drivers.learning import learn_row
 from dynucb.kernels.explore.choose import choose, follow_leader, score_offer, write_features
 from dynucb.kernels.explore.gradient import give_feedback
 from dynucb.kernels.explore.leaders import sole_leader

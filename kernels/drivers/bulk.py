@@ -7,8 +7,7 @@ of a fixed size, which are added in order: the result does not depend on who sum
 
 import math
 
-from dynucb.kernels.drivers.learning import LOOKAHEAD, Log
-from dynucb.kernels.drivers.serving import learn_row
+from dynucb.kernels.drivers.learning import LOOKAHEAD, Log, learn_row
 from dynucb.kernels.language.jit import entry, inline, routine
 from dynucb.kernels.language.pointers import Floats, Ints, Vectors, prefetch, view
 from dynucb.kernels.language.simd import LANES

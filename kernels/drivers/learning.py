@@ -1,14 +1,16 @@
-"""Many rows in one call, in the order in which they came."""
+"""Learn rows in the order in which they came."""
+
+import math
 
 from dynucb.kernels.drivers.checking import NO_ROOM
-from dynucb.kernels.drivers.serving import learn_row
 from dynucb.kernels.explore.gradient import give_feedback
 from dynucb.kernels.explore.state import TICKET_HEADER, Ticket
-from dynucb.kernels.language.jit import entry
+from dynucb.kernels.language.jit import entry, routine
 from dynucb.kernels.language.pointers import Floats, Ints, prefetch, view
 from dynucb.kernels.language.structs import Struct
 from dynucb.kernels.owners import owner_at
 from dynucb.kernels.policy import Policy, has_room
+from dynucb.kernels.ridge.update import write_row
 
 LOOKAHEAD = 4  # rows
 
@@ -24,6 +26,15 @@ class Log(Struct):
     weights: Floats  # all positive
     weight_stride: int  # 1, or 0 if they are all the same
     slots: Ints
+
+
+@routine
+def learn_row(policy: Policy, slot: int, x: Floats, reward: float, weight: float) -> None:
+    """Teach one row of positive weight to the owner in `slot`. There must be room."""
+    write_row(policy.row, x, policy.dim, reward, math.sqrt(weight))
+    policy.weight = weight
+    policy.learn(policy, slot)
+    policy.n_updates += 1
 
 
 @entry

@@ -2,7 +2,7 @@
 
 - An `inline` function is compiled into each caller, so calling it is free.
 - A `routine` is compiled once, on its own, and other kernels call its machine code.
-- An `entry` is called from Python, and releases the GIL. A `brief_entry` keeps it.
+- An `entry` is called from Python, and releases the GIL.
 
 A routine or an entry has one signature, read from its annotations, and compiles when first needed.
 """
@@ -23,6 +23,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
+from dynucb.kernels.language.loops import PlainLoops
 from dynucb.kernels.language.primitives import numba_type
 
 P = ParamSpec("P")
@@ -30,7 +31,12 @@ R = TypeVar("R")
 
 # "contract" lets a * b + c become one instruction. Full fast-math would delete the tests for NaN.
 # Kernels never allocate, so reference counting is off.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
+_OPTIONS = {
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "_nrt": False,
+    "pipeline_class": PlainLoops,
+}
 
 # No writable folder, a full disk, or a cache file that was cut short.
 _CACHE_FAILURES = (RuntimeError, OSError, EOFError, pickle.UnpicklingError)
@@ -137,13 +143,9 @@ class Routine(_Kernel):
 class Entry(_Kernel, Generic[R]):
     """A kernel that Python calls. Pointers and structs are passed as ints."""
 
-    def __init__(self, function: Callable[..., R], releases_gil: bool) -> None:
-        super().__init__(function)
-        self._releases_gil = releases_gil
-
     @_Once
     def dispatcher(self) -> Any:
-        return self._build(numba.njit, nogil=self._releases_gil, no_cfunc_wrapper=True)
+        return self._build(numba.njit, nogil=True, no_cfunc_wrapper=True)
 
     @_Once
     def compiled(self) -> Callable[..., R]:
@@ -166,12 +168,7 @@ def address_of_routine(function: object) -> Any:
 
 def entry(function: Callable[..., R]) -> Entry[R]:
     """Make `function` an `Entry`."""
-    return Entry(function, releases_gil=True)
-
-
-def brief_entry(function: Callable[..., R]) -> Entry[R]:
-    """An `Entry` that ends too soon for it to be worth handing over the GIL."""
-    return Entry(function, releases_gil=False)
+    return Entry(function)
 
 
 def _routines_called_by(function: FunctionType) -> Iterator[Routine]:

@@ -1,0 +1,204 @@
+"""`select` and `update` from end to end, since Python would take longer than the maths.
+
+Python calls these as built-in functions, with a `Mould` for their self. They take plain input only,
+and refuse the rest with nothing changed. Each has two kinds of caller:
+
+- One who has not taken the policy's lock passes it, and the dicts of the owners' slots. If nobody
+  holds the lock, the GIL keeps all other threads out until the call is done.
+- One who holds the lock passes None for it, and the slot itself.
+"""
+
+from dynucb.kernels.drivers.checking import BAD_SHAPE, BEYOND_LIMIT, NO_ROOM, score_and_check
+from dynucb.kernels.drivers.learning import learn_row
+from dynucb.kernels.drivers.serving import pose
+from dynucb.kernels.explore.choose import choose
+from dynucb.kernels.explore.gradient import give_feedback
+from dynucb.kernels.explore.state import TICKET_HEADER, Ticket
+from dynucb.kernels.language.jit import inline, routine
+from dynucb.kernels.language.objects import (
+    BYTES,
+    FALSE,
+    INT64,
+    LIST,
+    NONE,
+    TRUE,
+    TUPLE,
+    Object,
+    Objects,
+    class_of,
+    contents_of,
+    dict_item,
+    drop,
+    hash_of,
+    int_of,
+    is_id,
+    item_of,
+    length_of,
+    list_item,
+    new_bytes,
+    new_instance,
+    new_int,
+    next_of,
+    number_of,
+    plain_int,
+    release_gil,
+    share,
+    take_gil,
+    tuple_item,
+)
+from dynucb.kernels.language.pointers import WORD, Ints, view
+from dynucb.kernels.language.structs import Struct
+from dynucb.kernels.owners import expect
+from dynucb.kernels.policy import LARGEST, Policy, has_room
+
+BRIEF = 2**20  # rows times dim^2: under 0.1 ms, for which other threads can wait
+LARGE = 2**25  # the same, for an offer that is better scored in parts
+
+
+class Mould(Struct):
+    """How a decision and a lock lie in memory. The ints count words from an object's start."""
+
+    decision_class: Object
+    serials: Object  # a list of one iterator
+    arm: int
+    index: int
+    user: int
+    _ticket: int
+    _columns: int
+    _rewarded: int
+    _serial: int
+
+    lock_class: Object
+    holder: int  # a word that is 0 while nobody holds the lock
+
+
+@inline
+def may_enter(mould: Mould, lock: Object) -> bool:
+    return lock is NONE or (class_of(lock) is mould.lock_class and lock[mould.holder] == 0)
+
+
+@inline
+def find(slots: Object, name: Object) -> int:
+    """The slot of an id, or -1. It is in the first of these dicts, or in the one of its hash."""
+    found = dict_item(list_item(slots, 0), name)
+    if not found:
+        found = dict_item(list_item(slots, 1 + hash_of(name) % (length_of(slots) - 1)), name)
+    return int_of(found) if found else -1
+
+
+@inline
+def name_arms(policy: Policy, slots: Object, arms: Object) -> bool:
+    """Check a user's own list of ids, and write it to `offer.named` as `pose` takes it."""
+    kind, named = class_of(arms), policy.offer.named
+    if not (kind is LIST or kind is TUPLE) or length_of(arms) > policy.offer.capacity:
+        return False
+    named[0] = length_of(arms)
+    for i in range(named[0]):
+        name = list_item(arms, i) if kind is LIST else tuple_item(arms, i)
+        if not is_id(name):
+            return False
+        if policy.per_arm:
+            named[1 + i] = find(slots, name)
+    return True
+
+
+@inline
+def new_decision(mould: Mould, policy: Policy, ids: Object, user: Object) -> Object:
+    """The decision of `policy.ticket`, or null if memory is short."""
+    position = int(view(Ticket, policy.ticket).index)
+    index, serial = new_int(position), next_of(list_item(mould.serials, 0))
+    arm = new_int(position) if ids is NONE else item_of(ids, position)
+    ticket = new_bytes(policy.ticket, WORD * (TICKET_HEADER + policy.dim))
+    user = plain_int(user) if class_of(user) is INT64 else share(user)
+    # This comes last, since it may start a garbage collection and so let other threads run.
+    decision = new_instance(mould.decision_class, 0)
+    if not decision:
+        return decision
+    fields = view(Objects, decision)
+    fields[mould.arm], fields[mould.index], fields[mould.user] = arm, index, user
+    fields[mould._ticket], fields[mould._serial] = ticket, serial
+    fields[mould._columns], fields[mould._rewarded] = share(NONE), share(FALSE)
+    if arm and index and user and ticket and serial:
+        return decision
+    drop(decision)
+    return view(Object, 0)
+
+
+@routine
+def select(packed: Object, arguments: Objects, count: int) -> Object:
+    """select(policy, lock, slots, lineup, features, user, arms) returns a decision, or None.
+
+    If `arms` is None, the lineup stands for them: their ids or None, and their address for `pose`.
+    """
+    mould, policy = view(Mould, contents_of(packed)), view(Policy, int_of(arguments[0]))
+    lock, slots, lineup, features = arguments[1], arguments[2], arguments[3], arguments[4]
+    user, ids, offer, slot = arguments[5], arguments[6], policy.offer, 0
+    if not (may_enter(mould, lock) and (user is NONE or is_id(user) or class_of(user) is INT64)):
+        return share(NONE)
+    if lock is NONE:
+        slot = int_of(slots)
+    elif policy.compact_rows:
+        slot = -1 if user is NONE else find(slots, user)
+        if slot < 0:
+            return share(NONE)
+
+    if ids is NONE:
+        ids, arms = tuple_item(lineup, 0), view(Ints, int_of(tuple_item(lineup, 1)))
+        is_posed = pose(policy, features, slot, arms)
+    else:
+        is_posed = name_arms(policy, slots, ids) and pose(policy, features, slot, offer.named)
+        is_posed = is_posed and offer.count == offer.named[0]
+    size = offer.count * policy.dim * policy.dim
+    is_long = size * (1 + policy.explorer.samples) > BRIEF
+    if not is_posed or size > LARGE or (is_long and lock is not NONE):
+        return share(NONE)
+
+    if slot >= 0 and policy.compact_rows:
+        expect(policy, offer, slot)
+    thread, before = release_gil() if is_long else view(Ints, 0), policy.random.state
+    is_chosen = score_and_check(policy, 1) and choose(policy, policy.ticket, 1)
+    if is_long:
+        take_gil(thread)
+    if is_chosen:
+        return new_decision(mould, policy, ids, user)
+    policy.random.state = before
+    return share(NONE)
+
+
+@routine
+def update(packed: Object, arguments: Objects, count: int) -> Object:
+    """update(policy, lock, slots, decision, reward, weight) returns 0, or why it refuses.
+
+    It refuses an unknown owner, and a weight of 0.
+    """
+    mould, policy = view(Mould, contents_of(packed)), view(Policy, int_of(arguments[0]))
+    lock, slots, fields, slot = arguments[1], arguments[2], view(Objects, arguments[3]), 0
+    if class_of(arguments[3]) is not mould.decision_class or not may_enter(mould, lock):
+        return new_int(BAD_SHAPE)
+    if fields[mould._rewarded] is not FALSE or fields[mould._columns] is not NONE:
+        return new_int(BAD_SHAPE)
+    if lock is NONE:
+        slot = int_of(slots)
+    elif policy.per_arm or policy.compact_rows:
+        owner = fields[mould.arm if policy.per_arm else mould.user]
+        slot = find(slots, owner) if is_id(owner) else -1
+
+    ticket, size = fields[mould._ticket], WORD * (TICKET_HEADER + policy.dim)
+    is_long = policy.dim * policy.dim * policy.dim > BRIEF  # A row may have a model solved afresh.
+    if not (slot >= 0 and ticket and class_of(ticket) is BYTES and length_of(ticket) == size):
+        return new_int(BAD_SHAPE)
+    reward, weight = number_of(arguments[4]), number_of(arguments[5])
+    if not (policy.least_reward <= reward <= policy.most_reward and 0.0 < weight <= LARGEST):
+        return new_int(BEYOND_LIMIT)
+    if not has_room(policy, 1) or (is_long and lock is not NONE):
+        return new_int(NO_ROOM)
+
+    start = contents_of(ticket)
+    thread = release_gil() if is_long else view(Ints, 0)
+    learn_row(policy, slot, start + TICKET_HEADER, reward, weight)
+    give_feedback(policy.explorer, view(Ticket, start), reward)
+    if is_long:
+        take_gil(thread)
+    before, fields[mould._rewarded] = fields[mould._rewarded], share(TRUE)
+    drop(before)
+    return new_int(0)
