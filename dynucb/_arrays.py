@@ -10,9 +10,13 @@ from dynucb.kernels.policy import LARGEST
 FloatArray: TypeAlias = NDArray[np.float64]
 IntArray: TypeAlias = NDArray[np.int64]
 
+_FLOAT = np.dtype(np.float64)
+
 
 def as_floats(name: str, values: Any) -> FloatArray:
     """Return `values` as aligned, native, C-ordered float64, copying only if they are not."""
+    if type(values) is np.ndarray and values.dtype is _FLOAT and values.flags.carray:
+        return values
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries. Drop or fill them.")
     if hasattr(values, "toarray"):

@@ -26,6 +26,8 @@ def whole_number(name: str, value: Any, low: int = 1, high: int | None = None) -
 
 def real_number(name: str, value: Any, low: float = -LARGEST, high: float = LARGEST) -> float:
     """Return `value` if it is a number from `low` to `high`. NaN never is."""
+    if isinstance(value, float) and low <= float(value) <= high:
+        return float(value)
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
         value = value.item()
     if isinstance(value, np.ndarray) or not hasattr(value, "__float__"):

@@ -12,6 +12,8 @@ Columns: TypeAlias = tuple[str, ...]
 
 def read_features(features: Any, known: Columns | None) -> tuple[FloatArray, Columns | None]:
     """The numbers, and their names if they have any, both in the `known` order if there is one."""
+    if type(features) is np.ndarray:
+        return as_floats("features", features), None
     if isinstance(features, list | tuple) and features and _columns_of(features[0]):
         known = known or _columns_of(features[0])
         return as_floats("features", [read_features(part, known)[0] for part in features]), known

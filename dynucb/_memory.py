@@ -14,7 +14,7 @@ S = TypeVar("S", bound=ctypes.Structure)
 
 LINE = 64  # bytes in a cache line
 _PAGE = 1 << 16  # bytes, at most, unless one record is larger
-_SLAB = 1 << 23  # bytes. Slabs double up to this, so that no growth takes long
+_SLAB = 1 << 23  # bytes. No growth takes long, and yet a slab of this size may get huge pages
 
 
 def address_of(target: NDArray[Any] | ctypes.Structure) -> Any:
@@ -76,6 +76,7 @@ class Slabs:
             table = self.table
             page_size, known = table.size << table.shift, self.capacity >> table.shift
             wanted = max(known, (records - self.capacity) >> table.shift)
+            wanted = _SLAB if wanted * page_size >= _SLAB // 8 else wanted
             count = max(min(wanted, _SLAB // page_size), 1)
             slab = aligned_zeros(count * page_size // WORD)
             pages = self._pages

@@ -35,6 +35,7 @@ class Registry:
     def reset(self, n_slots: int, free: list[int]) -> None:
         """Drop all ids. The slots that are not free wait for `bind`."""
         self.n_slots, self.free, self._slots = n_slots, free, _Slots()
+        self._kinds: set[type] = set()
         #: The slot of an id, or -1. For the first ids this runs no Python code.
         self.find = self._slots.__getitem__
         #: What `drivers.instant.find` looks in.
@@ -62,6 +63,7 @@ class Registry:
         """Give an id a slot from `take_slot`."""
         is_first = len(self._slots) < _FIRST_USERS or self.noun != "user"  # Arms keep their order.
         self._slots.holder(name, is_first)[name] = slot
+        self._kinds.add(type(name))
 
     def remove(self, name: Id) -> None:
         """Drop an id and free its slot."""
@@ -69,6 +71,8 @@ class Registry:
 
     def warn_of_clashes(self, newcomers: Sequence[Id]) -> None:
         """Warn once if a new id is another's number as text, or the reverse."""
+        if len(self._kinds.union(map(type, newcomers))) < 2:
+            return
         among = set(newcomers)
         for name in newcomers:
             if isinstance(name, str) and not _WHOLE_NUMBER.fullmatch(name):

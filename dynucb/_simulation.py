@@ -181,6 +181,7 @@ def _seated(
             names, lambda: names[: codes[: batch.done].max(initial=-1) + 1]
         ) as slots:
             users[:] = slots[codes]
+            policy._state.reserve_models(slots, batch.k * np.bincount(codes))
             yield
     elif policy._per == "arm" and rounds.candidates is not None:
         offered, arms = np.unique(rounds.candidates), np.zeros(len(rounds.features), np.int64)

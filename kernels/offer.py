@@ -25,7 +25,9 @@ class Offer(Struct):
     leader: int  # if that is 1, scoring may just name a sole leader. Otherwise it leaves this at -1
     level: float  # after a quick look, the least rough score that may yet take a place
     peak: float  # and a size that no feature passes, unless it is NaN
-    doubt: int  # how often a quick look has failed to tell, lately
+    doubt: int  # how often single precision has failed to tell, lately
+    misses: int  # the same, for the means
+    pause: int  # offers until they are tried again
     backward: int  # whether the last scoring of arms began with the last
 
     wanted: Ints  # addresses of pieces of memory that are needed soon

@@ -12,7 +12,7 @@ from dynucb.kernels.offer import Offer, want
 from dynucb.kernels.policy import Policy
 from dynucb.kernels.ridge.layout import Model
 from dynucb.kernels.ridge.sums import add_scaled_sums
-from dynucb.kernels.ridge.update import update_factor, update_sums, write_row
+from dynucb.kernels.ridge.update import update_factor, update_model, update_sums, write_row
 from dynucb.kernels.table import give_back, record, take, wipe
 
 HEADER = 5  # words in an `Owner`
@@ -110,21 +110,30 @@ def prepare(policy: Policy, owner: Owner) -> Model:
 
 
 @inline
+def count_row(policy: Policy, owner: Owner) -> None:
+    owner.n_rows += 1
+    owner.paid |= policy.row[policy.dim] != 0.0
+
+
+@inline
 def keep_row(policy: Policy, owner: Owner) -> None:
     """Add `policy.row` to the owner's sums, or to the rows that she holds."""
     if owner.model:
         update_sums(owner.model, policy.row, 1.0)
     else:
         copy_floats(held(policy, owner, owner.n_rows), policy.row, policy.dim + 1)
-    owner.n_rows += 1
-    owner.paid |= policy.row[policy.dim] != 0.0
+    count_row(policy, owner)
 
 
 @inline
 def add_row(policy: Policy, owner: Owner, model: Model) -> None:
     """Teach `policy.row` to the owner and to the model from `prepare`."""
-    update_factor(model, policy.row, policy.work)
-    keep_row(policy, owner)
+    if owner.model:
+        update_model(model, policy.row, policy.work)
+        count_row(policy, owner)
+    else:
+        update_factor(model, policy.row, policy.work)
+        keep_row(policy, owner)
 
 
 @inline

@@ -46,13 +46,15 @@ from dynucb.kernels.language.objects import (
     take_gil,
     tuple_item,
 )
-from dynucb.kernels.language.pointers import WORD, Ints, view
+from dynucb.kernels.language.pointers import WORD, Ints, prefetch, view
+from dynucb.kernels.language.simd import LANES
 from dynucb.kernels.language.structs import Struct
 from dynucb.kernels.owners import expect
 from dynucb.kernels.policy import LARGEST, Policy, has_room
 
 BRIEF = 2**20  # rows times dim^2: under 0.1 ms, for which other threads can wait
 LARGE = 2**25  # the same, for an offer that is better scored in parts
+FETCHED = 1024  # floats of an offer that are asked for at once, in case they are not in the cache
 
 
 class Mould(Struct):
@@ -153,6 +155,8 @@ def select(packed: Object, arguments: Objects, count: int) -> Object:
     if not is_posed or size > LARGE or (is_long and lock is not NONE):
         return share(NONE)
 
+    for j in range(0, min(offer.stride * offer.count, FETCHED), LANES):
+        prefetch(offer.features + j)
     if slot >= 0 and policy.compact_rows:
         expect(policy, offer, slot)
     thread, before = release_gil() if is_long else view(Ints, 0), policy.random.state

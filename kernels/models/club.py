@@ -39,8 +39,8 @@ from dynucb.kernels.random import Random, below
 from dynucb.kernels.ridge.factor import refactor
 from dynucb.kernels.ridge.layout import Model, panel_count
 from dynucb.kernels.ridge.posterior import sample_scores
-from dynucb.kernels.ridge.screen import score_candidates
-from dynucb.kernels.ridge.update import update_factor, update_sums
+from dynucb.kernels.ridge.scoring import score_candidates
+from dynucb.kernels.ridge.update import update_model
 from dynucb.kernels.table import Table, give_back, record, wipe
 
 # Behind each node lie its user's F(n) and w, so that testing an edge reads nothing else.
@@ -260,8 +260,7 @@ def learn(policy: Club, slot: int) -> None:
     summarise(policy, slot, own.weights)
     if cluster.size > 1:
         ensure_model(policy, cluster)
-        update_sums(cluster.model, policy.row, 1.0)
-        update_factor(cluster.model, policy.row, policy.work)
+        update_model(cluster.model, policy.row, policy.work)
         cluster.paid += user.paid - had_paid
         cluster.changes += 1
 

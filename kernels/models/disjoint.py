@@ -3,7 +3,7 @@
 import math
 
 from dynucb.kernels.language.jit import inline, routine
-from dynucb.kernels.language.pointers import Vectors, view
+from dynucb.kernels.language.pointers import Floats, Vectors, view
 from dynucb.kernels.language.simd import lane_sum, zeros
 from dynucb.kernels.models.independent import learn
 from dynucb.kernels.offer import Offer, fetch_share
@@ -11,9 +11,12 @@ from dynucb.kernels.owners import owner_at
 from dynucb.kernels.policy import Policy
 from dynucb.kernels.random import Random, normal
 from dynucb.kernels.ridge.layout import Model, panel_count
+from dynucb.kernels.ridge.shortlist import UNDERFLOW
 from dynucb.kernels.ridge.update import project, write_row
 
 __all__ = ["learn", "sample", "score"]
+
+SLACK = 1.0 + 1e-6  # for the rounding of a width
 
 
 @inline
@@ -24,30 +27,76 @@ def arm_model(policy: Policy, slot: int) -> Model:
     return policy.prior
 
 
+@inline
+def score_arm(policy: Policy, offer: Offer, i: int, model: Model) -> None:
+    """Score candidate i, given her mean, and her features in `policy.work`."""
+    dim, x, variance = policy.dim, view(Vectors, policy.work), zeros()
+    for p in range(panel_count(dim)):
+        y = project(model.lower, dim, x, p)
+        variance += view(Vectors, model.diagonal)[p] * y * y
+    offer.widths[i] = math.sqrt(lane_sum(variance))
+    offer.scores[i] = offer.means[i] + policy.alpha * offer.widths[i]
+
+
+@inline
+def load_row(policy: Policy, offer: Offer, i: int) -> None:
+    write_row(policy.work, offer.features + offer.stride * offer.items[i], policy.dim, 0.0, 1.0)
+
+
+@inline
+def dot_row(policy: Policy, weights: Floats) -> float:
+    total = zeros()
+    for p in range(panel_count(policy.dim)):
+        total += view(Vectors, weights)[p] * view(Vectors, policy.work)[p]
+    return lane_sum(total)
+
+
+@inline
+def write_means(policy: Policy, offer: Offer) -> int:
+    """Write each mean, and as its score the most that it could be. Return who has the highest.
+
+    No width passes the prior's, which is |x| / sqrt(ridge).
+    """
+    count, slope, bonus = offer.count, SLACK * policy.alpha / math.sqrt(policy.prior.ridge), 0.0
+    favourite, highest = 0, -math.inf
+    for i in range(count):
+        if offer.stride or i == 0:
+            load_row(policy, offer, i)
+            bonus = slope * (math.sqrt(dot_row(policy, policy.work)) + UNDERFLOW)
+        fetch_share(offer.wanted, offer.n_wanted, i, count)
+        offer.means[i] = dot_row(policy, arm_model(policy, offer.arms[offer.items[i]]).weights)
+        offer.scores[i] = most = offer.means[i] + bonus
+        favourite, highest = i if most > highest else favourite, max(highest, most)
+    return favourite
+
+
+@routine
+def score_arms(policy: Policy, offer: Offer, places: int) -> None:
+    """For one place, an arm that cannot reach it is not read any further.
+
+    Calls run through the arms in turn forward and backward, to begin with what is in cache.
+    """
+    favourite, count, level = write_means(policy, offer), offer.count, -math.inf
+    offer.backward = backward = 1 - offer.backward
+    for step in range(-1, count):
+        i = favourite if step < 0 else count - 1 - step if backward else step
+        if offer.scores[i] < level or (i == favourite and step >= 0):
+            continue
+        if offer.stride:
+            load_row(policy, offer, i)
+        score_arm(policy, offer, i, arm_model(policy, offer.arms[offer.items[i]]))
+        if places == 1:
+            level = max(level, offer.scores[i])
+
+
 @routine
 def score(policy: Policy, offer: Offer) -> None:
-    """Calls run through the arms in turn forward and backward, to begin with what is in cache."""
-    dim, x, count = policy.dim, view(Vectors, policy.work), offer.count
-    offer.backward = backward = 1 - offer.backward
-    for step in range(count):
-        i = count - 1 - step if backward else step
-        item = offer.items[i]
-        if offer.stride or step == 0:
-            write_row(policy.work, offer.features + offer.stride * item, dim, 0.0, 1.0)
-        model = arm_model(policy, offer.arms[item])
-        mean, variance = zeros(), zeros()
-        fetch_share(offer.wanted, offer.n_wanted, step, count)
-        for p in range(panel_count(dim)):
-            y = project(model.lower, dim, x, p)
-            mean += view(Vectors, model.weights)[p] * x[p]
-            variance += view(Vectors, model.diagonal)[p] * y * y
-        offer.means[i], offer.widths[i] = lane_sum(mean), math.sqrt(lane_sum(variance))
-        offer.scores[i] = offer.means[i] + policy.alpha * offer.widths[i]
+    score_arms(policy, offer, offer.places)
 
 
 @routine
 def sample(policy: Policy, offer: Offer, scale: float, random: Random) -> None:
     """An arm's draw meets only its own x, so w'x itself is drawn: N(mean, (scale * width)^2)."""
-    score(policy, offer)
+    score_arms(policy, offer, 0)
     for i in range(offer.count):
         offer.scores[i] = offer.means[i] + scale * offer.widths[i] * normal(random)

@@ -19,8 +19,8 @@ from dynucb.kernels.random import Random
 from dynucb.kernels.ridge.factor import refactor
 from dynucb.kernels.ridge.layout import Model, panel_count
 from dynucb.kernels.ridge.posterior import sample_scores
-from dynucb.kernels.ridge.screen import score_candidates
-from dynucb.kernels.ridge.update import update_factor, update_sums
+from dynucb.kernels.ridge.scoring import score_candidates
+from dynucb.kernels.ridge.update import update_model, update_sums
 from dynucb.kernels.table import Table, record
 
 
@@ -153,7 +153,6 @@ def learn(policy: Clustered, slot: int) -> None:
     cluster.size += is_new
     cluster.changes += 1
     ensure_model(policy, cluster)
-    update_sums(cluster.model, policy.row, 1.0)
 
     if not policy.pooled:
         place_centroid(policy, home)
@@ -161,11 +160,12 @@ def learn(policy: Clustered, slot: int) -> None:
     must_stay = not policy.pooled and (is_new or cluster.size == 1)
     nearest = home if must_stay else nearest_centroid(policy.centroids, own.weights, home)
     if nearest != home:
+        update_sums(cluster.model, policy.row, 1.0)
         move(policy, slot, nearest, own.weights)
         settle(policy, home)
         settle(policy, nearest)
     else:
-        update_factor(cluster.model, policy.row, policy.work)
+        update_model(cluster.model, policy.row, policy.work)
         if policy.pooled:
             place_centroid(policy, home)
 

@@ -14,7 +14,7 @@ from dynucb.kernels.ridge.factor import refactor
 from dynucb.kernels.ridge.layout import Model
 from dynucb.kernels.ridge.products import solve
 from dynucb.kernels.ridge.sums import add_scaled_sums, clear_sums, diagonal_sum, trace_of_gram
-from dynucb.kernels.ridge.update import dot, update_factor, update_sums, write_row
+from dynucb.kernels.ridge.update import dot, update_model, write_row
 
 #: Taking out a message leaves its rounding behind. Past this ratio of sizes, start afresh instead.
 CANCELLATION_LIMIT = 2.0**16
@@ -51,8 +51,7 @@ def learn(policy: Hierarchy, slot: int) -> None:
     spread = 1.0 + solve(own, row, news, policy.work)
     surprise = row[dim] - dot(own.weights, row, dim)
     write_row(news, news, dim, surprise / own.ridge, own.ridge / math.sqrt(spread))
-    update_factor(policy.shared, news, policy.work)
-    update_sums(policy.shared, news, 1.0)
+    update_model(policy.shared, news, policy.work)
     add_row(policy, user, own)
     policy.energy += row[dim] ** 2
 

@@ -7,7 +7,7 @@ from dynucb.kernels.policy import Policy
 from dynucb.kernels.random import Random
 from dynucb.kernels.ridge.layout import Model
 from dynucb.kernels.ridge.posterior import sample_scores
-from dynucb.kernels.ridge.screen import score_candidates
+from dynucb.kernels.ridge.scoring import score_candidates
 
 
 @inline

@@ -22,23 +22,26 @@ from dynucb.kernels.language.simd import (
     LANES,
     Vector,
     VectorType,
-    broadcast,
     count_bits,
     keep_first,
     lane_max,
     lane_sum,
     lanes_reaching,
-    lowest_bit,
     maximum,
     zeros,
 )
 from dynucb.kernels.offer import Offer
 from dynucb.kernels.ridge.layout import TILE, Model, panel_count
-from dynucb.kernels.ridge.tiles import plan_fetching, score_tiles, start_tile, variance
+from dynucb.kernels.ridge.shortlist import UNDERFLOW, shortlist
+from dynucb.kernels.ridge.tiles import (
+    mean_and_square,
+    plan_fetching,
+    start_tile,
+    variance,
+)
 
 WIDTH = 2 * SINGLE_LANES  # candidates in a tile
-UNDERFLOW = 1e-15  # more than any error that underflow can cause, given the next
-SMALLEST_DIAGONAL = 1e-20
+SMALLEST_DIAGONAL = 1e-20  # Below this, underflow could cause more error than is allowed for.
 
 # A failure costs two successes. Where they are common, as with repeated candidates, stop trying.
 PENALTY, PATIENCE = 8, 16
@@ -69,8 +72,9 @@ def error_at(slope: float, square: float, exploration: float) -> float:
 @inline
 def round_model(rounded: Singles, model: Model, taste: Floats) -> None:
     """Write the weights, which are `taste`, and then D and W. That is all but the header."""
+    source = view(Vectors, model.weights)
     for p in range(model.factor_size - 1):
-        store_singles(rounded + LANES * p, view(Vectors, model.weights)[p])
+        store_singles(rounded + LANES * p, source[p])
     for p in range(panel_count(model.dim)):
         store_singles(rounded + LANES * p, view(Vectors, taste)[p])
 
@@ -79,9 +83,10 @@ def round_model(rounded: Singles, model: Model, taste: Floats) -> None:
 def fill_rough(tile: Singles, dim: int, offer: Offer, first: int, starts: Ints) -> None:
     """tile[j * WIDTH + i] = feature j of candidate first + i, rounded."""
     start_tile(tile, WIDTH, dim, offer, first, starts)
+    features = offer.features
     for i in range(0, WIDTH, SINGLE_LANES):
         for j in range(0, dim & -LANES, LANES):
-            transpose_to_singles(tile + (j * WIDTH + i), WIDTH, offer.features + j, starts + i)
+            transpose_to_singles(tile + (j * WIDTH + i), WIDTH, features + j, starts + i)
 
 
 @routine
@@ -90,10 +95,7 @@ def score_rough(
 ) -> None:
     """results = the means, the squared lengths and the variances of one tile."""
     out, tile, padded = view(Rough, results), view(Rough, filled), LANES * panel_count(dim + 1)
-    mean, length = rounded[0] * tile[0], tile[0] * tile[0]
-    for j in range(1, dim):
-        mean, length = mean + rounded[j] * tile[j], length + tile[j] * tile[j]
-    out[0], out[1] = mean, length
+    out[0], out[1] = mean_and_square(rounded, dim, tile)
     out[2] = variance(rounded + 2 * padded, rounded + padded, dim, tile, offer, fetches_all != 0)
 
 
@@ -103,18 +105,6 @@ def rough_scores(results: Singles, lane: int, exploration: float) -> Vector:
     width = load_square_roots(results + (2 * WIDTH + lane))
     score = load_singles(results + lane) + exploration * width
     return score + (score - score)
-
-
-@inline
-def last_place(offer: Offer) -> float:
-    """A score that `offer.places` candidates reach: the least of the highest of so many groups."""
-    scores, least = view(Vectors, offer.scores), math.inf
-    for group in range(offer.places):
-        highs = broadcast(-math.inf)
-        for p in range(group, panel_count(offer.count), offer.places):
-            highs = maximum(scores[p], highs)
-        least = min(least, lane_max(highs))
-    return least
 
 
 @inline
@@ -140,39 +130,16 @@ def screen(
     slope = error_per_length(model, taste, exploration) + 0.5 * slack
     round_model(rounded, model, taste)
 
-    lengths, highs = zeros(), broadcast(-math.inf)
+    lengths = zeros()
     for first in range(0, count, WIDTH):
         fill_rough(tile, dim, offer, first, starts)
         fetches_all = plan_fetching(offer, dim, first + WIDTH, WIDTH)
         score_rough(results, rounded, dim, tile, offer, fetches_all)
         for i in range(0, WIDTH, LANES):
             score = keep_first(rough_scores(results, i, exploration), count - first - i, -math.inf)
-            scores[(first + i) >> 3], highs = score, maximum(score, highs)
+            scores[(first + i) >> 3] = score
             lengths = maximum(load_singles(results + (WIDTH + i)), lengths)
 
-    error = error_at(slope, lane_max(lengths), exploration)
     offer.peak = 2.0 * math.sqrt(lane_max(lengths)) + UNDERFLOW
-    if offer.places > 1:
-        offer.level = last_place(offer) - 2.0 * error
-        return -1
-    offer.level = level = lane_max(highs) - 2.0 * error
-    contenders = leader = 0
-    for p in range(panel_count(count)):
-        close = lanes_reaching(scores[p], level)
-        contenders += count_bits(close)
-        leader += LANES * p + lowest_bit(close) if close else 0
-    return leader if contenders == 1 else -1
-
-
-@routine
-def score_candidates(model: Model, offer: Offer, exploration: float, work: Floats) -> None:
-    """As `score_tiles`, but those who surely miss the offer's places may keep rough scores."""
-    level = math.nan
-    offer.doubt = max(offer.doubt - 1, 0)
-    if offer.doubt < PATIENCE and is_worth_screening(offer, LANES):
-        offer.leader = screen(model, model.weights, offer, exploration, 0.0, work)
-        if offer.leader >= 0:
-            return
-        level = offer.level
-        offer.doubt += PENALTY if offer.places == 1 else 0
-    score_tiles(model, offer, exploration, level, work)
+    shortlist(offer, 2.0 * error_at(slope, lane_max(lengths), exploration))
+    return offer.leader

@@ -10,7 +10,16 @@ import math
 from dynucb.kernels.language.jit import has_avx512, inline, routine
 from dynucb.kernels.language.loads import transpose
 from dynucb.kernels.language.pointers import Floats, Ints, Pointer, Vectors, view
-from dynucb.kernels.language.simd import LANES, Vector, VectorType, lanes_reaching, sqrt
+from dynucb.kernels.language.simd import (
+    LANES,
+    Vector,
+    VectorType,
+    lane_max,
+    lanes_reaching,
+    maximum,
+    sqrt,
+    zeros,
+)
 from dynucb.kernels.offer import Offer, fetch_share, want_rows
 from dynucb.kernels.ridge.layout import BLOCK, TILE, Model, panel_count, panel_origin
 
@@ -46,9 +55,10 @@ def start_tile(
 def fill_tile(tile: Floats, width: int, dim: int, offer: Offer, first: int, starts: Ints) -> None:
     """tile[j * width + i] = feature j of candidate first + i."""
     start_tile(tile, width, dim, offer, first, starts)
+    features = offer.features
     for i in range(0, width, LANES):
         for j in range(0, dim & -LANES, LANES):
-            transpose(tile + (j * width + i), width, offer.features + j, starts + i)
+            transpose(tile + (j * width + i), width, features + j, starts + i)
 
 
 @inline
@@ -67,12 +77,14 @@ def block_of(lower: Pointer[float], dim: int, row: int, column: int) -> Pointer[
 
 
 @inline
-def mean(weights: Pointer[float], dim: int, tile: Pointer[Vector]) -> Vector:
-    """w'x"""
-    total = weights[0] * tile[0] + 0.0
+def mean_and_square(
+    weights: Pointer[float], dim: int, tile: Pointer[Vector]
+) -> tuple[Vector, Vector]:
+    """w'x and x'x"""
+    mean, square = weights[0] * tile[0] + 0.0, tile[0] * tile[0]
     for j in range(1, dim):
-        total += weights[j] * tile[j]
-    return total
+        mean, square = mean + weights[j] * tile[j], square + tile[j] * tile[j]
+    return mean, square
 
 
 @inline
@@ -130,12 +142,16 @@ def score_tiles(model: Model, offer: Offer, exploration: float, level: float, wo
     """
     dim, weights, diagonal, lower = model.dim, model.weights, model.diagonal, model.lower
     starts, tile, done = view(Ints, work), work + TILE, 0
+    longest = zeros()
     if HAS_WIDE_TILES and math.isnan(level):
         wide = view(Wide, tile)
         while offer.count - done > TILE // 2:
             fill_tile(tile, TILE, dim, offer, done, starts)
             fetches_all = plan_fetching(offer, dim, done + TILE, TILE)
-            view(Wide, offer.means + done)[0] = mean(weights, dim, wide)
+            view(Wide, offer.means + done)[0], squares = mean_and_square(weights, dim, wide)
+            view(Wide, work)[0] = squares
+            for p in range(TILE // LANES):
+                longest = maximum(view(Vectors, work)[p], longest)
             view(Wide, offer.widths + done)[0] = variance(
                 lower, diagonal, dim, wide, offer, fetches_all
             )
@@ -149,7 +165,10 @@ def score_tiles(model: Model, offer: Offer, exploration: float, level: float, wo
         if LANES * p >= done:
             fill_tile(tile, LANES, dim, offer, LANES * p, starts)
             fetches_all = math.isnan(level) and plan_fetching(offer, dim, LANES * (p + 1), LANES)
-            means[p] = mean(weights, dim, narrow)
+            means[p], square = mean_and_square(weights, dim, narrow)
+            longest = maximum(square, longest)
             widths[p] = variance(lower, diagonal, dim, narrow, offer, fetches_all)
         widths[p] = sqrt(widths[p])
         scores[p] = means[p] + exploration * widths[p]
+    if math.isnan(level):
+        offer.peak = 2.0 * math.sqrt(lane_max(longest))

@@ -74,8 +74,20 @@ def project(lower: Floats, dim: int, x: Vectors, group: int) -> Vector:
     return lane_sums(y0, y1, y2, y3, y4, y5, y6, y7)
 
 
-@routine
+@inline
 def update_factor(model: Model, row: Floats, work: Floats) -> None:
+    """Teach the row to W, D and w, but not to the sums."""
+    update(model, row, work, 0)
+
+
+@inline
+def update_model(model: Model, row: Floats, work: Floats) -> None:
+    """`update_factor` and `update_sums`. The sums fill the time in which the factor waits."""
+    update(model, row, work, 1)
+
+
+@routine
+def update(model: Model, row: Floats, work: Floats, with_sums: int) -> None:
     """Bierman's update of W, D and w. Unlike Sherman-Morrison it cannot make a variance negative.
 
     With y = W x, s_i = 1 + sum_{k < i} D_k y_k^2 and gain_i = sum_{k < i} D_k y_k W_k:
@@ -99,10 +111,17 @@ def update_factor(model: Model, row: Floats, work: Floats) -> None:
         diagonal[p] *= before / after
         spread = last_lane(after)
 
+    step, all_sums = residual / spread, model.sums
     for p in range(panels):
         panel, gain = panel_of(lower, dim, p), zeros()
+        sums, columns = panel_of(all_sums, dim + 1, p), view(Vectors, row)[p]
         for i in range(LANES * p, dim):
             old_row = panel[i]
             panel[i] = old_row - corrections[i] * gain
             gain += gain_weights[i] * old_row
-        weights[p] += residual / spread * gain
+            if with_sums:
+                sums[i] += row[i] * columns
+        weights[p] += step * gain
+    if with_sums:
+        for p in range(panel_count(dim + 1)):
+            panel_of(all_sums, dim + 1, p)[dim] += row[dim] * view(Vectors, row)[p]

@@ -1,0 +1,82 @@
+"""Rule candidates out by their means alone, in O(dim) for each.
+
+Once a model has learned much, its widths are small beside the gaps between its means. With
+W = I + L, no width passes |x| (sqrt(max D) + |D^(1/2) L|), where the second is Frobenius's norm.
+A candidate whose mean trails by more than the bonus for such a width cannot catch up.
+"""
+
+import math
+
+from dynucb.kernels.language.jit import inline, routine
+from dynucb.kernels.language.loads import load_first
+from dynucb.kernels.language.pointers import Floats, Ints, Vectors, prefetch, view
+from dynucb.kernels.language.simd import (
+    LANES,
+    Vector,
+    keep_first,
+    lane_max,
+    lane_sum,
+    lane_sums,
+    maximum,
+    zeros,
+)
+from dynucb.kernels.offer import Offer, fetch_share
+from dynucb.kernels.ridge.layout import Model, panel_count, panel_of
+from dynucb.kernels.ridge.shortlist import UNDERFLOW
+from dynucb.kernels.ridge.tiles import CACHED
+
+ROUNDING = 2.0**-36  # more than two sums of 4,096 products can differ by, relative to |w| |x|
+AHEAD = 1024  # floats. A large offer's rows usually follow one another, so this lies ahead.
+
+
+@inline
+def reach_of(model: Model, exploration: float) -> float:
+    """How far the gap between two scores can be from that between their means, divided by |x|."""
+    dim, diagonal, weights = model.dim, model.diagonal, view(Vectors, model.weights)
+    highest = ones = even = odd = squares = zeros()
+    for p in range(panel_count(dim)):
+        panel, entries = panel_of(model.lower, dim, p), view(Vectors, diagonal)[p]
+        highest, ones = maximum(entries, highest), ones + entries
+        squares += weights[p] * weights[p]
+        for i in range(LANES * p, dim):
+            even, odd = odd + diagonal[i] * panel[i] * panel[i], even
+    below = lane_sum(even + odd) * (1.0 + ROUNDING) - lane_sum(ones)  # All of W, less its ones.
+    widest = math.sqrt(lane_max(highest)) + math.sqrt(below)
+    return exploration * widest * (1.0 + ROUNDING) + ROUNDING * math.sqrt(lane_sum(squares))
+
+
+@inline
+def add_terms(
+    totals: tuple[Vector, Vector], x: Floats, weights: Vector, count: int, ahead: int
+) -> tuple[Vector, Vector]:
+    """Go on with w'x and x'x, for the next `count` features or eight of them."""
+    prefetch(x + ahead)
+    entries = load_first(x, count)
+    return totals[0] + weights * entries, totals[1] + entries * entries
+
+
+@routine
+def glance(model: Model, offer: Offer, exploration: float, work: Floats) -> float:
+    """Write the means as rough scores. Return by how much one must trail another to lose."""
+    dim, count, items, starts = model.dim, offer.count, offer.items, view(Ints, work)
+    scores, longest = view(Vectors, offer.scores), zeros()
+    step, steps = 0, panel_count(count) * panel_count(dim)
+    ahead = AHEAD if count * dim > CACHED else 0
+    for first in range(0, count, LANES):
+        for i in range(LANES):
+            starts[i] = dim * items[min(first + i, count - 1)]
+        a = b = c = d = e = f = g = h = zeros(), zeros()
+        for j in range(0, dim, LANES):
+            step = fetch_share(offer.wanted, offer.n_wanted, step, steps)
+            x, part = offer.features + j, (view(Vectors, model.weights + j)[0], dim - j, ahead)
+            a, b = add_terms(a, x + starts[0], *part), add_terms(b, x + starts[1], *part)
+            c, d = add_terms(c, x + starts[2], *part), add_terms(d, x + starts[3], *part)
+            e, f = add_terms(e, x + starts[4], *part), add_terms(f, x + starts[5], *part)
+            g, h = add_terms(g, x + starts[6], *part), add_terms(h, x + starts[7], *part)
+        means = lane_sums(a[0], b[0], c[0], d[0], e[0], f[0], g[0], h[0])
+        scores[first >> 3] = keep_first(means, count - first, -math.inf)
+        longest = maximum(lane_sums(a[1], b[1], c[1], d[1], e[1], f[1], g[1], h[1]), longest)
+
+    length = math.sqrt(lane_max(longest)) + UNDERFLOW
+    offer.peak, offer.n_wanted = 2.0 * length, 0
+    return reach_of(model, exploration) * length + UNDERFLOW * UNDERFLOW
