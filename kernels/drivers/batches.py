@@ -18,10 +18,13 @@ from dynucb.kernels.explore.state import TICKET_HEADER, Ticket
 from dynucb.kernels.language.jit import entry, inline, routine
 from dynucb.kernels.language.loads import within
 from dynucb.kernels.language.pointers import WORD, Floats, Ints, address, prefetch, view
+from dynucb.kernels.language.simd import LANES
 from dynucb.kernels.language.structs import Struct
 from dynucb.kernels.offer import want, want_rows
 from dynucb.kernels.owners import expect, owner_at
 from dynucb.kernels.policy import LARGEST, Policy, has_room
+
+FETCHED = 128  # candidates of an offer whose rewards and row numbers are fetched ahead
 
 
 class Batch(Struct):
@@ -86,10 +89,12 @@ def look_ahead(policy: Policy, batch: Batch, t: int) -> None:
             expect(policy, offer, batch.users[t])
         if batch.users[t + 1] >= 0:
             prefetch(view(Floats, owner_at(policy, batch.users[t + 1])))
-    if batch.rewards:
-        want(offer, address(batch.rewards + t * count), WORD * count)
+    for i in range(0, min(count, FETCHED), LANES):
+        if batch.rewards:
+            prefetch(batch.rewards + (t * count + i))
+        if batch.items:
+            prefetch(view(Floats, batch.items + ((t + 2) * count + i)))
     if batch.items:
-        want(offer, address(batch.items + (t + 1) * count), WORD * count)
         want_rows(offer, batch.features, policy.dim, batch.items + t * count, count)
     else:
         want(offer, address(batch.features + t * batch.offer_stride), WORD * batch.offer_stride)

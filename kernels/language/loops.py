@@ -18,6 +18,7 @@ from dynucb.kernels.language.primitives import INT32
 
 _HINTS = [
     ["llvm.loop.unroll.runtime.disable"],
+    ["llvm.loop.peeled.count", INT32(1000)],  # as if that had been done already
     ["llvm.loop.vectorize.width", INT32(1)],
     ["llvm.loop.interleave.count", INT32(1)],
 ]

@@ -121,13 +121,6 @@ def refactor(model: Model, work: Floats) -> None:
             u[0], u[1], u[2], u[3] = rows
 
         pivots = find_pivots(block, model.ridge, grams)
-        for p in range(row >> 3, panels):
-            u = upper_panel(upper, p) + row
-            rows = remove_each_other((u[0], u[1], u[2], u[3]), pivots)
-            for i in range(BLOCK):
-                u[i] = rows[i]
-                upper_panel(scaled, p)[row + i] = pivots.diagonal[i] * rows[i]
-
         for p in range((row >> 3) + 1):
             panel, lane = panel_of(lower, dim, p), row - LANES * p
             rows = one_hot(lane), one_hot(lane + 1), one_hot(lane + 2), one_hot(lane + 3)
@@ -137,6 +130,13 @@ def refactor(model: Model, work: Floats) -> None:
                 if row + i < dim:
                     panel[row + i] = rows[i]
                     model.diagonal[row + i] = pivots.diagonal[i]
+
+        for p in range(row >> 3, panels):
+            u = upper_panel(upper, p) + row
+            rows = remove_each_other((u[0], u[1], u[2], u[3]), pivots)
+            for i in range(BLOCK):
+                u[i] = rows[i]
+                upper_panel(scaled, p)[row + i] = pivots.diagonal[i] * rows[i]
 
     multiply_transposed(model.weights, model, upper_column(scaled, dim), LANES)
 
