@@ -14,6 +14,8 @@ from dynucb.kernels.language.simd import (
     lanes_reaching,
     lowest_bit,
     maximum,
+    one_hot,
+    where_greater,
     zeros,
 )
 from dynucb.kernels.language.structs import Struct
@@ -33,11 +35,11 @@ class Centroids(Struct):
 
 @inline
 def set_centroid(centroids: Centroids, k: int, point: Floats, scale: float) -> None:
-    """Centroid k = scale * point"""
-    dim = centroids.dim
-    lane = centroids.groups + ((k & -LANES) * dim + (k & 7))
+    """Centroid k = scale * point. Whole vectors are stored, or the next search would stall."""
+    dim, lane = centroids.dim, one_hot(k & 7)
+    group = view(Vectors, centroids.groups) + (k >> 3) * dim
     for j in range(dim):
-        lane[LANES * j] = scale * point[j]
+        group[j] = where_greater(lane, zeros(), scale * broadcast(point[j]), group[j])
 
 
 @routine

@@ -1,11 +1,13 @@
 """The candidates of one decision, and the room for their scores."""
 
 from dynucb.kernels.language.jit import inline
+from dynucb.kernels.language.loads import count_up, locate
 from dynucb.kernels.language.pointers import WORD, Floats, Ints, address, prefetch
+from dynucb.kernels.language.simd import LANES
 from dynucb.kernels.language.structs import Struct
 
-PIECE = 256  # bytes that are fetched for each wanted address
-MOST_WANTED = 128  # pieces. More would push the scoring model out of the first-level cache
+PIECE = 128  # bytes that are fetched for each wanted address
+MOST_WANTED = 256  # pieces. More would not arrive in time
 
 
 class Offer(Struct):
@@ -30,7 +32,7 @@ class Offer(Struct):
     pause: int  # offers until they are tried again
     backward: int  # whether the last scoring of arms began with the last
 
-    wanted: Ints  # addresses of pieces of memory that are needed soon
+    wanted: Ints  # addresses of pieces of memory that are needed soon, with a vector to spare
     n_wanted: int
 
     capacity: int
@@ -47,9 +49,9 @@ class Offer(Struct):
 def want(offer: Offer, start: int, size: int) -> None:
     """Ask for `size` bytes to be fetched while the next scoring keeps the multipliers busy."""
     wanted = offer.wanted + offer.n_wanted
-    pieces = min((size + PIECE - 1) >> 8, MOST_WANTED - offer.n_wanted)
-    for i in range(pieces):
-        wanted[i] = start + PIECE * i
+    pieces = min((size + PIECE - 1) >> 7, MOST_WANTED - offer.n_wanted)
+    for i in range(0, pieces, LANES):
+        count_up(wanted + i, start + PIECE * i, PIECE)
     offer.n_wanted += pieces
 
 
@@ -59,8 +61,8 @@ def want_rows(offer: Offer, table: Floats, dim: int, rows: Ints, count: int) -> 
     wanted, total = offer.wanted, offer.n_wanted
     for offset in range(0, WORD * dim, PIECE):
         added = min(count, MOST_WANTED - total)
-        for i in range(added):
-            wanted[total + i] = address(table + dim * rows[i]) + offset
+        for i in range(0, added, LANES):
+            locate(wanted + (total + i), address(table) + offset, WORD * dim, rows + i, added - i)
         total += added
     offer.n_wanted = total
 

@@ -12,6 +12,14 @@ from dynucb.kernels.ridge.update import write_row
 
 
 @entry
+def start_owner(policy: Policy, slot: int, home: int) -> None:
+    """Make an empty slot that of a newcomer."""
+    owner = owner_at(policy, slot)
+    owner.home, owner.born = home, policy.n_updates
+    policy.owners.used = max(policy.owners.used, slot + 1)
+
+
+@entry
 def erase_owner(policy: Policy, slot: int) -> None:
     """Make a slot as good as new."""
     erase(policy, owner_at(policy, slot))

@@ -245,12 +245,10 @@ class Foundation:
         state, owners = self._state, self._owners
         owners.warn_of_clashes(newcomers)
         self._reserve_owners(owners.n_slots + len(newcomers))
-        slots, born = [], state.struct.n_updates
+        slots, start, stranger = [], upkeep.start_owner.compiled, self._stranger
         for name in newcomers:
             slots.append(slot := owners.take_slot())
-            owner = state.owner(slot)
-            owner.home, owner.born = -1 - self._stranger(name), born
-        state.owners.table.used = owners.n_slots
+            start(state.address, slot, -1 - stranger(name))
         return slots
 
     def _bind(self, name: Id, slot: int) -> None:

@@ -16,7 +16,7 @@ from dynucb.kernels.explore.gradient import give_feedback
 from dynucb.kernels.explore.leaders import sole_leader
 from dynucb.kernels.explore.state import TICKET_HEADER, Ticket
 from dynucb.kernels.language.jit import entry, inline, routine
-from dynucb.kernels.language.loads import within
+from dynucb.kernels.language.loads import are_below, within
 from dynucb.kernels.language.pointers import WORD, Floats, Ints, address, prefetch, view
 from dynucb.kernels.language.simd import LANES
 from dynucb.kernels.language.structs import Struct
@@ -71,10 +71,10 @@ def pose(policy: Policy, batch: Batch, t: int) -> None:
 
 @inline
 def are_rows(items: Ints, count: int, n_rows: int) -> bool:
-    signs = 0
-    for i in range(count):
-        signs |= items[i] | (n_rows - 1 - items[i])
-    return signs >= 0
+    fit = True
+    for i in range(0, count, LANES):
+        fit &= are_below(items + i, count - i, n_rows)
+    return fit
 
 
 @routine

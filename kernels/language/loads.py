@@ -3,6 +3,7 @@
 from typing import Any
 
 from llvmlite import ir
+from numba.core import cgutils
 
 from dynucb.kernels.language.jit import has_avx512, inline
 from dynucb.kernels.language.pointers import Floats, Ints, Singles, Vectors, view
@@ -14,13 +15,14 @@ from dynucb.kernels.language.simd import (
     compare_lane_numbers,
     lanes_beyond,
     shuffle,
+    splat,
     swap_blocks,
 )
 
 #: 32-bit floats in one register. Left to split a wider one, LLVM wastes an instruction a broadcast.
 SINGLE_LANES = 16 if has_avx512() else 8
 
-_SINGLES = ir.VectorType(SINGLE, LANES)
+_SINGLES, _NUMBERS = ir.VectorType(SINGLE, LANES), ir.VectorType(INT64, LANES)
 
 
 def _at(builder: Any, base: Any, offset: Any, register: Any = REGISTER) -> Any:
@@ -53,6 +55,35 @@ def load_first(builder: Any, source: Any, count: Any) -> Any:
     wanted = compare_lane_numbers(builder, "<", count)
     arguments = _at(builder, source, INT64(0)), INT32(1), wanted, REGISTER(None)
     return call_llvm(builder, "llvm.masked.load.v8f64.p0", REGISTER, *arguments)
+
+
+def _load_numbers(builder: Any, source: Any, count: Any) -> Any:
+    wanted = compare_lane_numbers(builder, "<", count)
+    arguments = _at(builder, source, INT64(0), _NUMBERS), INT32(1), wanted, _NUMBERS(None)
+    return call_llvm(builder, "llvm.masked.load.v8i64.p0", _NUMBERS, *arguments)
+
+
+@primitive(None, Ints, int, int, Ints, int)
+def locate(builder: Any, target: Any, origin: Any, stride: Any, rows: Any, count: Any) -> None:
+    """target[i] = origin + stride * rows[i] for i below 8. From `count` on, the rows are 0."""
+    offsets = builder.mul(_load_numbers(builder, rows, count), splat(builder, stride))
+    starts = builder.add(offsets, splat(builder, origin))
+    builder.store(starts, _at(builder, target, INT64(0), _NUMBERS), align=1)
+
+
+@primitive(None, Ints, int, int)
+def count_up(builder: Any, target: Any, origin: Any, stride: Any) -> None:
+    """target[i] = origin + stride * i for i below 8."""
+    offsets = builder.mul(_NUMBERS(list(range(LANES))), splat(builder, stride))
+    starts = builder.add(offsets, splat(builder, origin))
+    builder.store(starts, _at(builder, target, INT64(0), _NUMBERS), align=1)
+
+
+@primitive(bool, Ints, int, int)
+def are_below(builder: Any, rows: Any, count: Any, stop: Any) -> Any:
+    """Whether each of the first `count` numbers, up to eight, is in `range(stop)`, for stop > 0."""
+    strays = builder.icmp_unsigned(">=", _load_numbers(builder, rows, count), splat(builder, stop))
+    return cgutils.is_null(builder, builder.bitcast(strays, ir.IntType(LANES)))
 
 
 @primitive(None, Floats, int, Floats, Ints)

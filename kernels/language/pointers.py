@@ -171,5 +171,7 @@ def address(builder: Any, number: Any) -> Any:
 @primitive(None, Floats)
 def prefetch(builder: Any, line: Any) -> None:
     """Start loading a cache line that will be needed soon. Never faults."""
-    for_reading, keep_close, is_data = INT32(0), INT32(3), INT32(1)
-    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), line, for_reading, keep_close, is_data)
+    for_reading, to_second_level, is_data = INT32(0), INT32(2), INT32(1)
+    call_llvm(
+        builder, "llvm.prefetch.p0", ir.VoidType(), line, for_reading, to_second_level, is_data
+    )

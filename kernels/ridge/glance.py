@@ -13,7 +13,6 @@ from dynucb.kernels.language.pointers import Floats, Ints, Vectors, prefetch, vi
 from dynucb.kernels.language.simd import (
     LANES,
     Vector,
-    keep_first,
     lane_max,
     lane_sum,
     lane_sums,
@@ -23,7 +22,7 @@ from dynucb.kernels.language.simd import (
 from dynucb.kernels.offer import Offer, fetch_share
 from dynucb.kernels.ridge.layout import Model, panel_count, panel_of
 from dynucb.kernels.ridge.shortlist import UNDERFLOW
-from dynucb.kernels.ridge.tiles import CACHED
+from dynucb.kernels.ridge.tiles import CACHED, find_starts
 
 ROUNDING = 2.0**-36  # more than two sums of 4,096 products can differ by, relative to |w| |x|
 AHEAD = 1024  # floats. A large offer's rows usually follow one another, so this lies ahead.
@@ -58,13 +57,12 @@ def add_terms(
 @routine
 def glance(model: Model, offer: Offer, exploration: float, work: Floats) -> float:
     """Write the means as rough scores. Return by how much one must trail another to lose."""
-    dim, count, items, starts = model.dim, offer.count, offer.items, view(Ints, work)
+    dim, count, starts = model.dim, offer.count, view(Ints, work)
     scores, longest = view(Vectors, offer.scores), zeros()
     step, steps = 0, panel_count(count) * panel_count(dim)
     ahead = AHEAD if count * dim > CACHED else 0
     for first in range(0, count, LANES):
-        for i in range(LANES):
-            starts[i] = dim * items[min(first + i, count - 1)]
+        find_starts(starts, LANES, dim, offer, first)
         a = b = c = d = e = f = g = h = zeros(), zeros()
         for j in range(0, dim, LANES):
             step = fetch_share(offer.wanted, offer.n_wanted, step, steps)
@@ -73,8 +71,7 @@ def glance(model: Model, offer: Offer, exploration: float, work: Floats) -> floa
             c, d = add_terms(c, x + starts[2], *part), add_terms(d, x + starts[3], *part)
             e, f = add_terms(e, x + starts[4], *part), add_terms(f, x + starts[5], *part)
             g, h = add_terms(g, x + starts[6], *part), add_terms(h, x + starts[7], *part)
-        means = lane_sums(a[0], b[0], c[0], d[0], e[0], f[0], g[0], h[0])
-        scores[first >> 3] = keep_first(means, count - first, -math.inf)
+        scores[first >> 3] = lane_sums(a[0], b[0], c[0], d[0], e[0], f[0], g[0], h[0])
         longest = maximum(lane_sums(a[1], b[1], c[1], d[1], e[1], f[1], g[1], h[1]), longest)
 
     length = math.sqrt(lane_max(longest)) + UNDERFLOW

@@ -23,7 +23,6 @@ from dynucb.kernels.language.simd import (
     Vector,
     VectorType,
     count_bits,
-    keep_first,
     lane_max,
     lane_sum,
     lanes_reaching,
@@ -136,8 +135,7 @@ def screen(
         fetches_all = plan_fetching(offer, dim, first + WIDTH, WIDTH)
         score_rough(results, rounded, dim, tile, offer, fetches_all)
         for i in range(0, WIDTH, LANES):
-            score = keep_first(rough_scores(results, i, exploration), count - first - i, -math.inf)
-            scores[(first + i) >> 3] = score
+            scores[(first + i) >> 3] = rough_scores(results, i, exploration)
             lengths = maximum(load_singles(results + (WIDTH + i)), lengths)
 
     offer.peak = 2.0 * math.sqrt(lane_max(lengths)) + UNDERFLOW

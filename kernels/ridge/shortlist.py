@@ -8,6 +8,7 @@ from dynucb.kernels.language.simd import (
     LANES,
     broadcast,
     count_bits,
+    keep_first,
     lane_max,
     lanes_reaching,
     lowest_bit,
@@ -21,11 +22,12 @@ UNDERFLOW = 1e-15  # more than any error that underflow can cause in a rough sco
 
 @routine
 def shortlist(offer: Offer, margin: float) -> int:
-    """Count those who are within `margin` of a place, or are NaN. Spare lanes must be -infinity.
+    """Count those who are within `margin` of a place, or are NaN.
 
     It sets `offer.level`, and `offer.leader` if there is one place and one contender for it.
     """
     scores, panels, least = view(Vectors, offer.scores), panel_count(offer.count), math.inf
+    scores[panels - 1] = keep_first(scores[panels - 1], ((offer.count - 1) & 7) + 1, -math.inf)
     for group in range(offer.places):  # That many candidates reach the least of the groups' highs.
         highs, p = broadcast(-math.inf), group
         while p < panels:

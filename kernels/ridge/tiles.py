@@ -8,7 +8,7 @@ bit-identical scores. To keep that true, never add two products: a * b + c * d c
 import math
 
 from dynucb.kernels.language.jit import has_avx512, inline, routine
-from dynucb.kernels.language.loads import transpose
+from dynucb.kernels.language.loads import locate, transpose
 from dynucb.kernels.language.pointers import Floats, Ints, Pointer, Vectors, view
 from dynucb.kernels.language.simd import (
     LANES,
@@ -34,18 +34,20 @@ class Wide(Pointer[Vector], element=VectorType(*[LANES] * (TILE // LANES))):
 
 
 @inline
+def find_starts(starts: Ints, width: int, stride: int, offer: Offer, first: int) -> None:
+    """Where each lane's row starts. Lane i is candidate first + i. Spare ones have row 0."""
+    items, count = offer.items + first, offer.count - first
+    for i in range(0, width, LANES):
+        locate(starts + i, 0, stride, items + i, count - i)
+
+
+@inline
 def start_tile(
     tile: Pointer[float], width: int, dim: int, offer: Offer, first: int, starts: Ints
 ) -> None:
-    """Find where each lane's candidate starts, and copy the features past the last whole vector.
-
-    Lane i is candidate first + i. Spare lanes repeat the first.
-    """
-    features, items, count = offer.features, offer.items + first, min(width, offer.count - first)
-    for i in range(count):
-        starts[i] = dim * items[i]
-    for i in range(count, width):
-        starts[i] = starts[0]
+    """`find_starts`, and copy the features past the last whole vector."""
+    find_starts(starts, width, dim, offer, first)
+    features = offer.features
     for j in range(dim & -LANES, dim):
         for i in range(width):
             tile[j * width + i] = features[starts[i] + j]
