@@ -19,13 +19,15 @@ _SLAB = 1 << 23  # bytes. No growth takes long, and yet a slab of this size may 
 
 def address_of(target: NDArray[Any] | ctypes.Structure) -> Any:
     """What to store in a struct's field, or pass to a kernel. The caller keeps `target` alive."""
-    return target.ctypes.data if isinstance(target, np.ndarray) else ctypes.addressof(target)
+    if isinstance(target, np.ndarray):  # Its first field is this, and `.ctypes.data` is slow.
+        return ctypes.c_size_t.from_address(id(target) + object.__basicsize__).value
+    return ctypes.addressof(target)
 
 
 def aligned_zeros(size: int) -> FloatArray:
     """Zeros that start on a cache line."""
     memory = np.zeros(size + LINE // WORD)
-    start = -memory.ctypes.data % LINE // WORD
+    start = -address_of(memory) % LINE // WORD
     return memory[start : start + size]
 
 

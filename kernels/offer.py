@@ -2,7 +2,7 @@
 
 from dynucb.kernels.language.jit import inline
 from dynucb.kernels.language.loads import count_up, locate
-from dynucb.kernels.language.pointers import WORD, Floats, Ints, address, prefetch
+from dynucb.kernels.language.pointers import WORD, Floats, Ints, address, prefetch_aside
 from dynucb.kernels.language.simd import LANES
 from dynucb.kernels.language.structs import Struct
 
@@ -73,6 +73,6 @@ def fetch_share(wanted: Ints, count: int, step: int, steps: int) -> int:
     piece = step
     while piece < count:
         for offset in range(0, PIECE, 64):
-            prefetch(wanted[piece] + offset)
+            prefetch_aside(wanted[piece] + offset)
         piece += steps
     return step + 1

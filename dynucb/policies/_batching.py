@@ -140,15 +140,15 @@ def _select_all(state: State, batch: Batch, n_jobs: int | None) -> int:
             return select_many(worker.address, address_of(part))
         if is_tiled:
             scratch = aligned_zeros(contexts.scratch_size(state.dim))
-            return contexts.find_leading_arms(worker.address, address_of(part), address_of(scratch))
-        return batches.find_leaders(worker.address, address_of(part))
+            contexts.find_leading_arms(worker.address, address_of(part), address_of(scratch))
+        return batches.find_leaders(worker.address, address_of(part)) if len(workers) > 1 else 0
 
     if kind == SQUARE:
         status = spread(on_part, workers, batch.size)
         state.random.state = after_draws(start, batch.size)
         return status
     if is_tiled or len(workers) > 1:
-        leaders = np.empty(batch.size, np.int64)
+        leaders = np.full(batch.size, -1)
         batch.leaders = address_of(leaders)
         spread(on_part, workers, batch.size, contexts.CONTEXTS if is_tiled else 1)
     return select_many(state.address, address_of(batch))

@@ -32,12 +32,13 @@ class Sorted:
         offsets = np.repeat(starts[:-1] - bulk.PART * first_parts, parts)
         self._arrays = {
             "starts": starts,
-            "order": np.arange(log.size),
             "models": np.zeros(len(counts), np.int64),
             "first_parts": first_parts,
             "part_starts": offsets + bulk.PART * np.arange(self._n_parts),
             "part_sums": aligned_zeros(self._n_parts * triangle_size(state.dim + 1)),
         }
+        if codes is not None:
+            self._arrays["order"] = np.empty(log.size, np.int64)
         for name, array in self._arrays.items():
             setattr(groups, name, address_of(array))
         if codes is not None:

@@ -40,8 +40,8 @@ class Choosing(Posing):
         >>> LinUCB(2).select([[0.1, 0.0], [0.0, 0.9]], arms=["news", "sport"]).arm
         'sport'
         """
-        state, slots, lineup = self._state, self._owners.shards, self._lineup.settled
-        decision = state.select(state.address, self._lock, slots, lineup, features, user, arms)
+        select, slots, lineup = self._state.select, self._owners.shards, self._lineup.settled
+        decision = select(self._state.address, self._lock, slots, lineup, features, user, arms)
         if decision is None:
             with self._lock:
                 return self._select_carefully(self._pose(features, user, arms))

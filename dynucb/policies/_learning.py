@@ -52,8 +52,8 @@ class Learning(Foundation):
         >>> policy.n_updates
         2
         """
-        state = self._state
-        if state.update(state.address, self._lock, self._owners.shards, decision, reward, weight):
+        update, slots = self._state.update, self._owners.shards
+        if update(self._state.address, self._lock, slots, decision, reward, weight):
             with self._lock:
                 if isinstance(decision, Decision):
                     self._update_carefully(decision, reward, weight)
@@ -97,8 +97,8 @@ class Learning(Foundation):
                 features, rewards, users, arms, weights
             )
             self._learn_rows(table, paid, weights, owners)
-            if weights.any():
-                self._columns = columns or self._columns
+            if columns and weights.any():
+                self._columns = columns
         return self
 
     def _read_rows(
@@ -144,12 +144,14 @@ class Learning(Foundation):
 
     def _update_carefully(self, decision: Decision, reward: Any, weight: Any) -> None:
         """`update`, for one decision and any input."""
-        state, ticket = self._state, decision._ticket
+        state, plain, ticket = self._state, decision, decision._ticket
         reward = real_number("reward", reward, *self._reward_range)
         weight = real_number("weight", weight, 0)
         size = WORD * (TICKET_HEADER + self._n_features)
-        if decision._rewarded or decision._columns or len(ticket) != size:
+        is_plain = type(decision) is Decision and decision._columns is None
+        if decision._rewarded or not is_plain or len(ticket) != size:
             ticket = self._tickets_of(decision, np.frombuffer(ticket)[None]).tobytes()
+            plain = decide(0, 0, None, ticket, None)
         slot, update = 0, state.load_update()
         if self._per is not None:
             name = decision.user if self._per == "user" else decision.arm
@@ -157,7 +159,6 @@ class Learning(Foundation):
             if slot < 0:
                 slot = self._newcomer(name, ticket, weight)
         if slot >= 0 and weight:
-            plain = decide(0, 0, None, ticket, None)
             while update(state.address, None, slot, plain, reward, weight) == NO_ROOM:
                 self._make_room(1)
             self._columns = self._columns or decision._columns
@@ -231,7 +232,7 @@ class Learning(Foundation):
         self, table: FloatArray, rewards: FloatArray, weights: FloatArray, owners: Coded | None
     ) -> None:
         """Learn checked rows. Only the rows of `table` need to be contiguous."""
-        if not weights.all():
+        if not (weights if weights.strides[0] else weights[:1]).all():
             kept = weights > 0
             table, rewards, weights = table[kept], rewards[kept], weights[kept]
             owners = owners and owners.only(kept)

@@ -102,8 +102,10 @@ def look_ahead(policy: Policy, batch: Batch, t: int) -> None:
 
 @entry
 def find_leaders(policy: Policy, batch: Batch) -> int:
-    """Write `batch.leaders`. What is wrong with an offer is left for `select_many` to find."""
+    """Fill in `batch.leaders`. What is wrong with an offer is left for `select_many` to find."""
     for t in range(batch.done, batch.size):
+        if batch.leaders[t] >= 0:
+            continue
         look_ahead(policy, batch, t + 1)
         pose(policy, batch, t)
         batch.leaders[t] = leader = sole_leader(policy.offer) if score_and_check(policy, 1) else -1

@@ -9,9 +9,9 @@ import math
 
 from dynucb.kernels.drivers.learning import LOOKAHEAD, Log, learn_row
 from dynucb.kernels.language.jit import entry, inline, routine
-from dynucb.kernels.language.pointers import Floats, Ints, Vectors, prefetch, view
+from dynucb.kernels.language.pointers import WORD, Floats, Ints, Vectors, address, prefetch, view
 from dynucb.kernels.language.simd import LANES
-from dynucb.kernels.offer import want_rows
+from dynucb.kernels.offer import want, want_rows
 from dynucb.kernels.owners import Owner, copy_vectors, give_model, owner_at
 from dynucb.kernels.policy import Policy
 from dynucb.kernels.ridge.factor import refactor
@@ -30,13 +30,18 @@ class Groups(Log):
 
     count: int
     starts: Ints
-    order: Ints
+    order: Ints  # null for a single group, whose rows are in order
     models: Ints  # for each group, the model that its owner is about to get, or 0
     many: int  # so many rows are worth summing
 
     first_parts: Ints  # for each group, the number of its first whole part
     part_starts: Ints  # for each part, where it starts in `order`
     part_sums: Floats  # and its sums
+
+
+@inline
+def row_at(groups: Groups, place: int) -> int:
+    return groups.order[place] if groups.order else place
 
 
 @entry
@@ -62,16 +67,22 @@ def sum_rows(policy: Policy, groups: Groups, sums: Floats, first: int, stop: int
     """Add the rows `order[first:stop]` to a triangle of sums."""
     offer, dim, tile, order = policy.offer, policy.dim, policy.work, groups.order
     features, stride, padded = groups.features, groups.stride, LANES * panel_count(dim + 1)
+    rewards, weights, weight_stride = groups.rewards, groups.weights, groups.weight_stride
+    scale = math.sqrt(weights[0])
     for start in range(first, stop, TILE):
         count = min(TILE, stop - start)
         for r in range(count):
-            i = order[start + r]
-            scale = math.sqrt(groups.weights[i * groups.weight_stride])
-            write_row(tile + r * padded, features + i * stride, dim, groups.rewards[i], scale)
+            i = order[start + r] if order else start + r
+            scale = math.sqrt(weights[i]) if weight_stride else scale
+            write_row(tile + r * padded, features + i * stride, dim, rewards[i], scale)
         for j in range(count * padded, TILE * padded):
             tile[j] = 0.0
         offer.n_wanted, coming = 0, min(TILE, groups.size - start - count)
-        want_rows(offer, features, stride, order + (start + count), coming)
+        if order:
+            want_rows(offer, features, stride, order + (start + count), coming)
+            want_rows(offer, rewards, 1, order + (start + count), coming)
+        else:
+            want(offer, address(features + (start + count) * stride), WORD * stride * coming)
         add_tile(sums, dim, tile, offer)
 
 
@@ -112,7 +123,7 @@ def learn_at_once(policy: Policy, groups: Groups, g: int, owner: Owner) -> bool:
 @entry
 def learn_groups(policy: Policy, groups: Groups, first: int, stop: int) -> int:
     """Teach some of the groups to their owners. The caller counts the rows in `n_updates`."""
-    n_updates, order = policy.n_updates, groups.order
+    n_updates = policy.n_updates
     for g in range(first, stop):
         slot, start, end = groups.slots[g], groups.starts[g], groups.starts[g + 1]
         owner = owner_at(policy, slot)
@@ -121,13 +132,11 @@ def learn_groups(policy: Policy, groups: Groups, first: int, stop: int) -> int:
         if end - start >= groups.many and learn_at_once(policy, groups, g, owner):
             continue
         for place in range(start, end):
-            i, coming = order[place], order[min(place + LOOKAHEAD, groups.size - 1)]
+            i, coming = row_at(groups, place), row_at(groups, min(place + LOOKAHEAD, end - 1))
             for j in range(0, policy.dim, LANES):
                 prefetch(groups.features + (coming * groups.stride + j))
-            x, weight = (
-                groups.features + i * groups.stride,
-                groups.weights[i * groups.weight_stride],
-            )
+            x = groups.features + i * groups.stride
+            weight = groups.weights[i * groups.weight_stride]
             learn_row(policy, slot, x, groups.rewards[i], weight)
     policy.n_updates = n_updates
     return 0

@@ -46,10 +46,11 @@ from dynucb.kernels.language.objects import (
     take_gil,
     tuple_item,
 )
-from dynucb.kernels.language.pointers import WORD, Ints, prefetch, view
+from dynucb.kernels.language.pointers import WORD, Floats, Ints, address, prefetch, view
 from dynucb.kernels.language.simd import LANES
 from dynucb.kernels.language.structs import Struct
-from dynucb.kernels.owners import expect
+from dynucb.kernels.offer import want
+from dynucb.kernels.owners import expect, owner_at
 from dynucb.kernels.policy import LARGEST, Policy, has_room
 
 BRIEF = 2**20  # rows times dim^2: under 0.1 ms, for which other threads can wait
@@ -105,6 +106,24 @@ def name_arms(policy: Policy, slots: Object, arms: Object) -> bool:
 
 
 @inline
+def fetch_ahead(policy: Policy, follows_last: bool) -> None:
+    """Fetch the offer, and the user's evidence for `update`.
+
+    An offer that begins where the last one ended is a slice of a log, so the next one is fetched.
+    """
+    offer, is_known = policy.offer, policy.offer.user >= 0 and policy.compact_rows != 0
+    size = min(offer.stride * offer.count, FETCHED)
+    if is_known:
+        prefetch(view(Floats, owner_at(policy, offer.user)))
+    for j in range(0, size, LANES):
+        prefetch(offer.features + j)
+    if is_known:
+        expect(policy, offer, offer.user)
+    if follows_last:
+        want(offer, address(offer.features + offer.stride * offer.count), WORD * size)
+
+
+@inline
 def new_decision(mould: Mould, policy: Policy, ids: Object, user: Object) -> Object:
     """The decision of `policy.ticket`, or null if memory is short."""
     position = int(view(Ticket, policy.ticket).index)
@@ -144,6 +163,7 @@ def select(packed: Object, arguments: Objects, count: int) -> Object:
         if slot < 0:
             return share(NONE)
 
+    last_end = offer.features + offer.stride * offer.count
     if ids is NONE:
         ids, arms = tuple_item(lineup, 0), view(Ints, int_of(tuple_item(lineup, 1)))
         is_posed = pose(policy, features, slot, arms)
@@ -155,10 +175,7 @@ def select(packed: Object, arguments: Objects, count: int) -> Object:
     if not is_posed or size > LARGE or (is_long and lock is not NONE):
         return share(NONE)
 
-    for j in range(0, min(offer.stride * offer.count, FETCHED), LANES):
-        prefetch(offer.features + j)
-    if slot >= 0 and policy.compact_rows:
-        expect(policy, offer, slot)
+    fetch_ahead(policy, address(offer.features) == address(last_end))
     thread, before = release_gil() if is_long else view(Ints, 0), policy.random.state
     is_chosen = score_and_check(policy, 1) and choose(policy, policy.ticket, 1)
     if is_long:

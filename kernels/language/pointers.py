@@ -168,10 +168,19 @@ def address(builder: Any, number: Any) -> Any:
     return number
 
 
+def _prefetch(builder: Any, line: Any, closeness: int) -> None:
+    for_reading, is_data = INT32(0), INT32(1)
+    arguments = line, for_reading, INT32(closeness), is_data
+    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), *arguments)
+
+
 @primitive(None, Floats)
 def prefetch(builder: Any, line: Any) -> None:
     """Start loading a cache line that will be needed soon. Never faults."""
-    for_reading, to_second_level, is_data = INT32(0), INT32(2), INT32(1)
-    call_llvm(
-        builder, "llvm.prefetch.p0", ir.VoidType(), line, for_reading, to_second_level, is_data
-    )
+    _prefetch(builder, line, 3)
+
+
+@primitive(None, Floats)
+def prefetch_aside(builder: Any, line: Any) -> None:
+    """The same, into the second-level cache only, so that it displaces nothing that is in use."""
+    _prefetch(builder, line, 2)

@@ -133,7 +133,9 @@ def broadcast(builder: Any, scalar: Any) -> Any:
 @primitive(Vector, int)
 def one_hot(builder: Any, lane: Any) -> Any:
     """1 in the given lane and 0 in the others. All zeros if there is no such lane."""
-    return builder.uitofp(compare_lane_numbers(builder, "==", lane), REGISTER)
+    return builder.select(
+        compare_lane_numbers(builder, "==", lane), REGISTER([1.0] * LANES), REGISTER(None)
+    )
 
 
 @primitive(Vector, Vector)

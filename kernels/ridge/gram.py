@@ -30,10 +30,16 @@ def add_tile(sums: Floats, dim: int, rows: Floats, offer: Offer) -> None:
             if step < steps:
                 step = fetch_share(offer.wanted, offer.n_wanted, step, steps)
             even = odd = zeros(), zeros(), zeros(), zeros()
-            for r in range(0, TILE, SETS):
-                even = add_products(even, rows + r * padded, first, p)
-                if SETS == 2:
+            if size - first > 2:
+                for r in range(0, TILE, SETS):
+                    even = add_products(even, rows + r * padded, first, p)
+                    if SETS == 2:
+                        odd = add_products(odd, rows + (r + 1) * padded, first, p)
+            else:  # The same, but LLVM drops the totals that are not needed.
+                for r in range(0, TILE, 2):
+                    even = add_products(even, rows + r * padded, first, p)
                     odd = add_products(odd, rows + (r + 1) * padded, first, p)
+                even, odd = (even[0], even[1], zeros(), zeros()), (odd[0], odd[1], zeros(), zeros())
             for i in range(BLOCK):
                 if first + i < size:
                     panel[first + i] += even[i] + odd[i]

@@ -20,9 +20,11 @@ from dynucb.kernels.ridge.layout import Model, panel_count, panel_of
 @inline
 def write_row(row: Floats, x: Floats, dim: int, reward: float, scale: float) -> None:
     """row = scale * [x reward 0 ...]"""
-    for j in range(0, dim + 1, LANES):
-        entries = load_first(x + j, dim - j) + reward * one_hot(dim - j)
-        view(Vectors, row + j)[0] = scale * entries
+    whole, rest = dim >> 3, dim & 7
+    for p in range(whole):
+        view(Vectors, row)[p] = scale * view(Vectors, x)[p]
+    last = load_first(x + LANES * whole, rest) + reward * one_hot(rest)
+    view(Vectors, row)[whole] = scale * last
 
 
 @routine
