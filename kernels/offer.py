@@ -2,7 +2,7 @@
 
 from dynucb.kernels.language.jit import inline
 from dynucb.kernels.language.loads import count_up, locate
-from dynucb.kernels.language.pointers import WORD, Floats, Ints, address, prefetch_aside
+from dynucb.kernels.language.pointers import WORD, Floats, Ints, address, prefetch, prefetch_aside
 from dynucb.kernels.language.simd import LANES
 from dynucb.kernels.language.structs import Struct
 
@@ -68,11 +68,17 @@ def want_rows(offer: Offer, table: Floats, dim: int, rows: Ints, count: int) -> 
 
 
 @inline
-def fetch_share(wanted: Ints, count: int, step: int, steps: int) -> int:
-    """Fetch one of so many shares of what is wanted, as all at once would stall. Count the step."""
+def fetch_share(wanted: Ints, count: int, step: int, steps: int, has_room: bool = False) -> int:
+    """Fetch one of so many shares of what is wanted, as all at once would stall. Count the step.
+
+    It goes into the first-level cache only if the caller's own work leaves room there.
+    """
     piece = step
     while piece < count:
         for offset in range(0, PIECE, 64):
-            prefetch_aside(wanted[piece] + offset)
+            if has_room:
+                prefetch(wanted[piece] + offset)
+            else:
+                prefetch_aside(wanted[piece] + offset)
         piece += steps
     return step + 1

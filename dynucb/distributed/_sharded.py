@@ -161,6 +161,7 @@ class ShardedPolicy(Front):
             table, paid, weights, coded, columns = self._blank._read_rows(
                 features, rewards, users, arms, weights
             )
+            self._blank._check_rows(table)
             assert coded is not None
             self._teach(fleet, "learn", coded, table, paid, weights, columns)
         return self

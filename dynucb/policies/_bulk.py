@@ -11,6 +11,8 @@ from dynucb.kernels.ridge.layout import triangle_size
 from dynucb.policies._state import State
 from dynucb.policies._workers import hire
 
+_PART = 4096  # rows
+
 
 def many_rows(dim: int) -> int:
     """From so many rows on, summing them and solving afresh beats an update for each."""
@@ -25,16 +27,18 @@ class Sorted:
     ) -> None:
         self._state, self._driver = state, state.learning(bulk.learn_groups)
         self._groups = groups = bulk.Groups(*(getattr(log, name) for name, *_ in Log._fields_))
-        groups.count, groups.many = len(counts), many_rows(state.dim) if is_linear else log.size + 1
-        starts = np.append(0, np.cumsum(counts))
-        parts = counts // bulk.PART * (counts >= groups.many)
-        first_parts, self._n_parts = np.cumsum(parts) - parts, int(parts.sum())
-        offsets = np.repeat(starts[:-1] - bulk.PART * first_parts, parts)
+        groups.count, starts = len(counts), np.append(0, np.cumsum(counts))
+        parts = -(-counts // _PART) * (counts >= many_rows(state.dim)) * is_linear
+        first_parts = np.append(0, np.cumsum(parts))
+        self._n_parts, self._is_all_summed = int(first_parts[-1]), parts.all()
+        part_starts = np.repeat(starts[:-1] - _PART * first_parts[:-1], parts)
+        part_starts += _PART * np.arange(self._n_parts)
         self._arrays = {
             "starts": starts,
             "models": np.zeros(len(counts), np.int64),
             "first_parts": first_parts,
-            "part_starts": offsets + bulk.PART * np.arange(self._n_parts),
+            "part_starts": part_starts,
+            "part_stops": np.minimum(part_starts + _PART, np.repeat(starts[1:], parts)),
             "part_sums": aligned_zeros(self._n_parts * triangle_size(state.dim + 1)),
         }
         if codes is not None:
@@ -45,14 +49,22 @@ class Sorted:
             cursors = starts.copy()
             bulk.sort_rows(address_of(groups), address_of(codes), address_of(cursors))
 
-    def teach(self, slots: IntArray, n_jobs: int | None) -> None:
-        """Teach each group to the owner in its slot. There must be room for their models."""
-        state, groups, address = self._state, self._groups, address_of(self._groups)
-        groups.slots, workers = address_of(slots), hire(state, n_jobs, groups.size)
-        sum_parts, learn = bulk.sum_parts.compiled, self._driver
-        spread(
-            lambda worker, *part: sum_parts(worker.address, address, *part), workers, self._n_parts
+    def add_up(self, n_jobs: int | None, least_weight: float) -> bool:
+        """Sum the long runs. Return whether that shows every feature to be within the limit."""
+        workers, address = hire(self._state, n_jobs, self._groups.size), address_of(self._groups)
+        sum_parts, ceiling = bulk.sum_parts.compiled, least_weight * self._state.struct.limit**2
+        status = spread(
+            lambda worker, *part: sum_parts(worker.address, address, *part, ceiling),
+            workers,
+            self._n_parts,
         )
+        return bool(self._is_all_summed and not status)
+
+    def teach(self, slots: IntArray, n_jobs: int | None) -> None:
+        """After `add_up`, teach each group to the owner in its slot. Their models need room."""
+        state, groups, address = self._state, self._groups, address_of(self._groups)
+        groups.slots, learn = address_of(slots), self._driver
+        workers = hire(state, n_jobs, groups.size) if groups.count > 1 else [state]
         bulk.hand_out_models(state.address, address)
         spread(lambda worker, *part: learn(worker.address, address, *part), workers, groups.count)
         state.struct.n_updates += groups.size

@@ -57,4 +57,4 @@ def _mould() -> bytes:
 
 
 def _words(target: object) -> list[int]:
-    return memoryview(ctypes.string_at(id(target), type(target).__basicsize__)).cast("N").tolist()
+    return memoryview(ctypes.string_at(id(target), type(target).__basicsize__)).cast("P").tolist()

@@ -19,6 +19,7 @@ from dynucb.kernels.drivers import learning
 from dynucb.kernels.drivers.checking import NO_ROOM, check_range
 from dynucb.kernels.explore.state import REMOVALS, TICKET_HEADER
 from dynucb.kernels.language.pointers import WORD
+from dynucb.kernels.policy import LARGEST
 from dynucb.kernels.ridge.tiles import CACHED
 from dynucb.policies._bulk import Sorted, many_rows
 from dynucb.policies._foundation import Foundation
@@ -96,7 +97,7 @@ class Learning(Foundation):
             table, paid, weights, owners, columns = self._read_rows(
                 features, rewards, users, arms, weights
             )
-            self._learn_rows(table, paid, weights, owners)
+            self._learn_rows(table, paid, weights, owners, is_checked=False)
             if columns and weights.any():
                 self._columns = columns
         return self
@@ -104,7 +105,7 @@ class Learning(Foundation):
     def _read_rows(
         self, features: Any, rewards: Any, users: Any, arms: Any, weights: Any
     ) -> tuple[FloatArray, FloatArray, FloatArray, Coded | None, Columns | None]:
-        """Check the arguments of `learn`."""
+        """Check the arguments of `learn`, but for the numbers in the features."""
         given = {"user": users, "arm": arms}
         ids = {
             per: encode(f"{per}s", column) for per, column in given.items() if column is not None
@@ -126,13 +127,16 @@ class Learning(Foundation):
                 raise ValueError(f"{per}s has {len(coded.codes)} ids, but {described}")
         if self._per is not None and self._per not in ids:
             self._refuse_missing(f"{self._per}s=")
+        self._check_width(table)
+        return table, paid, weights, ids.get(self._per or ""), columns
+
+    def _check_rows(self, table: FloatArray) -> None:
         if not self._is_surely_usual(table):
             self._check_features(table, _NOTHING_LEARNED)
-        return table, paid, weights, ids.get(self._per or ""), columns
 
     def _is_surely_usual(self, table: FloatArray) -> bool:
         """Whether a large table passes `_check_features` in silence, found in a single pass."""
-        if table.size < CACHED or table.shape[1] != self._n_features:
+        if table.size < CACHED:
             return False
         start, limit, check = address_of(table), self._state.struct.limit, check_range.compiled
         threads = range(min(thread_count(self._n_jobs), table.size // (16 * CACHED) + 1))
@@ -229,10 +233,20 @@ class Learning(Foundation):
         return np.asarray(~late)
 
     def _learn_rows(
-        self, table: FloatArray, rewards: FloatArray, weights: FloatArray, owners: Coded | None
+        self,
+        table: FloatArray,
+        rewards: FloatArray,
+        weights: FloatArray,
+        owners: Coded | None,
+        is_checked: bool = True,
     ) -> None:
-        """Learn checked rows. Only the rows of `table` need to be contiguous."""
-        if not (weights if weights.strides[0] else weights[:1]).all():
+        """Learn rows. If `table` has been checked, only its rows need to be contiguous."""
+        least = float((weights if weights.strides[0] else weights[:1]).min(initial=LARGEST))
+        in_bulk = self._learns_apart and len(table) >= many_rows(self._n_features)
+        if not (is_checked or (in_bulk and least > 0)):  # Otherwise the sums may spare this pass.
+            self._check_rows(table)
+            is_checked = True
+        if least == 0:
             kept = weights > 0
             table, rewards, weights = table[kept], rewards[kept], weights[kept]
             owners = owners and owners.only(kept)
@@ -244,8 +258,10 @@ class Learning(Foundation):
         log = learning.Log(size=len(table), features=address_of(table), rewards=address_of(rewards))
         log.stride = table.strides[0] // table.itemsize
         log.weights, log.weight_stride = address_of(weights), weights.strides[0] // weights.itemsize
-        if self._learns_apart and len(table) >= many_rows(self._n_features):
+        if in_bulk:
             groups = Sorted(state, log, owners and owners.codes, counts, self._is_linear)
+            if not (groups.add_up(self._n_jobs, least) or is_checked):
+                self._check_rows(table)
             with uninterrupted():
                 groups.teach(np.array(self._enrol(names), np.int64), self._n_jobs)
             return

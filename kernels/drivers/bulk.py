@@ -7,8 +7,9 @@ of a fixed size, which are added in order: the result does not depend on who sum
 
 import math
 
+from dynucb.kernels.drivers.checking import BEYOND_LIMIT
 from dynucb.kernels.drivers.learning import LOOKAHEAD, Log, learn_row
-from dynucb.kernels.language.jit import entry, inline, routine
+from dynucb.kernels.language.jit import entry, inline
 from dynucb.kernels.language.pointers import WORD, Floats, Ints, Vectors, address, prefetch, view
 from dynucb.kernels.language.simd import LANES
 from dynucb.kernels.offer import want, want_rows
@@ -16,12 +17,11 @@ from dynucb.kernels.owners import Owner, copy_vectors, give_model, owner_at
 from dynucb.kernels.policy import Policy
 from dynucb.kernels.ridge.factor import refactor
 from dynucb.kernels.ridge.gram import add_tile, condition
-from dynucb.kernels.ridge.layout import TILE, Model, panel_count
+from dynucb.kernels.ridge.layout import TILE, Model, panel_count, panel_of
 from dynucb.kernels.ridge.sums import diagonal_sum
 from dynucb.kernels.ridge.update import write_row
 from dynucb.kernels.table import take
 
-PART = 4096  # rows
 WORST_CONDITION = 2.0**19  # Rounding then stays near 1e-10.
 
 
@@ -32,10 +32,10 @@ class Groups(Log):
     starts: Ints
     order: Ints  # null for a single group, whose rows are in order
     models: Ints  # for each group, the model that its owner is about to get, or 0
-    many: int  # so many rows are worth summing
 
-    first_parts: Ints  # for each group, the number of its first whole part
+    first_parts: Ints  # for each group, the number of its first part, and then their count
     part_starts: Ints  # for each part, where it starts in `order`
+    part_stops: Ints
     part_sums: Floats  # and its sums
 
 
@@ -62,7 +62,7 @@ def hand_out_models(policy: Policy, groups: Groups) -> None:
             groups.models[g] = take(policy.models)
 
 
-@routine
+@inline
 def sum_rows(policy: Policy, groups: Groups, sums: Floats, first: int, stop: int) -> None:
     """Add the rows `order[first:stop]` to a triangle of sums."""
     offer, dim, tile, order = policy.offer, policy.dim, policy.work, groups.order
@@ -92,30 +92,32 @@ def sums_of_part(policy: Policy, groups: Groups, part: int) -> Floats:
 
 
 @entry
-def sum_parts(policy: Policy, groups: Groups, first: int, stop: int) -> int:
-    """Write the sums of some of the parts, over zeros."""
+def sum_parts(policy: Policy, groups: Groups, first: int, stop: int, ceiling: float) -> int:
+    """Write the sums of some parts, over zeros. Say if a feature's squares reach `ceiling`."""
+    status, size = 0, policy.dim + 1
     for part in range(first, stop):
-        start = groups.part_starts[part]
-        sum_rows(policy, groups, sums_of_part(policy, groups, part), start, start + PART)
-    return 0
+        sums = sums_of_part(policy, groups, part)
+        sum_rows(policy, groups, sums, groups.part_starts[part], groups.part_stops[part])
+        for j in range(policy.dim):
+            if not view(Floats, panel_of(sums, size, j >> 3) + j)[j & 7] < ceiling:
+                status = BEYOND_LIMIT
+    return status
 
 
 @inline
 def learn_at_once(policy: Policy, groups: Groups, g: int, owner: Owner) -> bool:
     """Teach the owner the sums of group g, unless that would be inexact. Return whether it did."""
-    start, stop, trial = groups.starts[g], groups.starts[g + 1], policy.replayed
+    trial = policy.replayed
     copy_vectors(trial, owner.model, owner.model.size)
-    whole = (stop - start) // PART
-    for part in range(groups.first_parts[g], groups.first_parts[g] + whole):
+    for part in range(groups.first_parts[g], groups.first_parts[g + 1]):
         total, added = view(Vectors, trial.sums), view(Vectors, sums_of_part(policy, groups, part))
         for p in range(trial.size - trial.factor_size):
             total[p] += added[p]
-    sum_rows(policy, groups, trial.sums, start + whole * PART, stop)
     refactor(trial, policy.work)
     if not condition(trial, policy.work) <= WORST_CONDITION:
         return False
     copy_vectors(owner.model, trial, trial.size)
-    owner.n_rows += stop - start
+    owner.n_rows += groups.starts[g + 1] - groups.starts[g]
     owner.paid |= diagonal_sum(trial, policy.dim) != 0.0
     return True
 
@@ -129,7 +131,8 @@ def learn_groups(policy: Policy, groups: Groups, first: int, stop: int) -> int:
         owner = owner_at(policy, slot)
         if groups.models[g]:
             give_model(policy, owner, view(Model, groups.models[g]))
-        if end - start >= groups.many and learn_at_once(policy, groups, g, owner):
+        is_summed = groups.first_parts[g] < groups.first_parts[g + 1]
+        if is_summed and learn_at_once(policy, groups, g, owner):
             continue
         for place in range(start, end):
             i, coming = row_at(groups, place), row_at(groups, min(place + LOOKAHEAD, end - 1))

@@ -106,12 +106,12 @@ dict_item = _python("PyDict_GetItemWithError", Object, Object, Object)
 list_item = _python("PyList_GetItem", Object, Object, int)
 tuple_item = _python("PyTuple_GetItem", Object, Object, int)
 
-drop = _python("Py_DecRef", None, Object)  # It passes over null.
+drop: Callable[..., None] = _python("Py_DecRef", None, Object)  # It passes over null.
 hash_of = _python("PyObject_Hash", int, Object)
 int_of = _python("PyLong_AsSsize_t", int, Object)
 contents_of = _python("PyBytes_AsString", Floats, Object)
 release_gil = _python("PyEval_SaveThread", Ints)
-take_gil = _python("PyEval_RestoreThread", None, Ints)
+take_gil: Callable[..., None] = _python("PyEval_RestoreThread", None, Ints)
 _float_of = _python("PyFloat_AsDouble", float, Object)
 _saturated = _python("PyNumber_AsSsize_t", int, Object, Object)
 

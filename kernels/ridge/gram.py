@@ -28,7 +28,7 @@ def add_tile(sums: Floats, dim: int, rows: Floats, offer: Offer) -> None:
         panel = panel_of(sums, size, p)
         for first in range(LANES * p, size, BLOCK):
             if step < steps:
-                step = fetch_share(offer.wanted, offer.n_wanted, step, steps)
+                step = fetch_share(offer.wanted, offer.n_wanted, step, steps, True)
             even = odd = zeros(), zeros(), zeros(), zeros()
             if size - first > 2:
                 for r in range(0, TILE, SETS):

@@ -28,6 +28,8 @@ panel is one vector and one cache line. For dim = 19:
 Blanks are zeros. In the sums, lanes above the diagonal are never used.
 """
 
+from itertools import accumulate
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -89,7 +91,7 @@ def work_size(dim: int) -> int:
 def new_header(dim: int, ridge: float) -> Model:
     """The header that all models of a policy share."""
     sizes = [LANES, padded_size(dim), padded_size(dim), triangle_size(dim), triangle_size(dim + 1)]
-    *starts, end = (WORD * np.cumsum(sizes)).tolist()
+    *starts, end = (WORD * size for size in accumulate(sizes))
     return Model(dim, ridge, *starts, starts[-1] // (WORD * LANES), end // (WORD * LANES))
 
 

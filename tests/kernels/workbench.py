@@ -9,10 +9,12 @@ from dynucb.kernels.offer import Offer
 from dynucb.kernels.random import Random
 from dynucb.kernels.ridge import layout
 from dynucb.kernels.ridge.factor import refactor
+from dynucb.kernels.ridge.glance import glance
 from dynucb.kernels.ridge.layout import Model
 from dynucb.kernels.ridge.posterior import sample_scores
 from dynucb.kernels.ridge.products import solve, trace_of_inverse, variance_of
 from dynucb.kernels.ridge.screen import screen
+from dynucb.kernels.ridge.shortlist import shortlist
 from dynucb.kernels.ridge.sums import (
     add_scaled_sums,
     clear_sums,
@@ -21,13 +23,16 @@ from dynucb.kernels.ridge.sums import (
     trace_of_gram,
 )
 from dynucb.kernels.ridge.tiles import score_tiles
-from dynucb.kernels.ridge.update import update_factor, update_sums
+from dynucb.kernels.ridge.update import update_factor, update_model, update_sums
 
 
 @entry
-def _learn(model: Model, row: Floats, work: Floats) -> None:
-    update_factor(model, row, work)
-    update_sums(model, row, 1.0)
+def _learn(model: Model, row: Floats, work: Floats, is_fused: bool) -> None:
+    if is_fused:
+        update_model(model, row, work)
+    else:
+        update_factor(model, row, work)
+        update_sums(model, row, 1.0)
 
 
 @entry
@@ -43,6 +48,16 @@ def _score(model: Model, offer: Offer, alpha: float, work: Floats) -> None:
 @entry
 def _screen(model: Model, offer: Offer, alpha: float, work: Floats) -> int:
     return screen(model, model.weights, offer, alpha, 0.0, work)
+
+
+@entry
+def _glance(model: Model, offer: Offer, alpha: float, work: Floats) -> float:
+    return glance(model, offer, alpha, work)
+
+
+@entry
+def _shortlist(offer: Offer, margin: float) -> int:
+    return shortlist(offer, margin)
 
 
 @entry
@@ -82,6 +97,13 @@ def _add(target: Model, source: Model, scale: float, clears: bool) -> None:
     add_scaled_sums(target, source, scale)
 
 
+def shortlisted(scores, places, margin):
+    """The number of contenders, the level and the leader."""
+    padded = np.append(scores, np.full(8, 1e9))  # Spare lanes may hold anything.
+    offer = Offer(count=len(scores), places=places, scores=address_of(padded))
+    return _shortlist(address_of(offer), margin), offer.level, offer.leader
+
+
 class Workbench:
     def __init__(self, dim, ridge=1.0):
         self.dim, header = dim, layout.new_header(dim, ridge)
@@ -103,11 +125,11 @@ class Workbench:
         lower[np.tril_indices(self.dim, -1)] = self.part("lower")
         return lower.T @ (self.part("diagonal")[:, None] * lower)
 
-    def learn(self, features, rewards):
+    def learn(self, features, rewards, is_fused=True):
         row = aligned_zeros(layout.padded_size(self.dim))
         for x, reward in zip(features, rewards, strict=True):
             row[: self.dim + 1] = *x, reward
-            _learn(address_of(self.memory), address_of(row), address_of(self.work))
+            _learn(address_of(self.memory), address_of(row), address_of(self.work), is_fused)
         return self
 
     def refactor(self):
@@ -140,6 +162,7 @@ class Workbench:
         features, count = np.ascontiguousarray(features, float), len(features)
         items, outputs = np.arange(count), np.zeros((3, count + layout.TILE))
         offer = Offer(count=count, features=address_of(features), items=address_of(items))
+        offer.places = 1
         offer.means, offer.widths, offer.scores = map(address_of, outputs)
         result = kernel(
             address_of(self.memory), address_of(offer), *arguments, address_of(self.work)
@@ -152,6 +175,11 @@ class Workbench:
 
     def screen(self, features, alpha):
         return self._run(_screen, features, alpha)[0]
+
+    def glance(self, features, alpha):
+        """The means, and the margin."""
+        margin, outputs = self._run(_glance, features, alpha)
+        return outputs[2], margin
 
     def sample(self, features, scale):
         return self._run(_sample, features, scale, address_of(self.random))[1][2]

@@ -55,10 +55,10 @@ def test_a_change_that_has_begun_is_finished(kind, change, monkeypatch):
 
 def test_an_interrupted_wait_for_the_lock_is_only_that():
     class Busy:
-        def acquire(self):
+        def __enter__(self):
             raise KeyboardInterrupt
 
-        def release(self):
+        def __exit__(self, *details):
             raise RuntimeError("cannot release un-acquired lock")
 
     policy = make("shared")

@@ -123,3 +123,43 @@ def test_an_array_of_ids_is_numbered_as_a_list_is(dtype, size, seed):
     ids = random.integers(random.choice([0, -9]), random.choice([3, 127]), size).astype(dtype)
     (distinct, codes), expected = encode("ids", ids), encode("ids", ids.tolist())
     assert (distinct, codes.tolist()) == (expected.distinct, expected.codes.tolist())
+
+
+@quick
+@given(dims, st.sampled_from([9, 25, 3001]), st.sampled_from([0, 0.2, 1, 5]), seeds)
+def test_a_well_trained_model_still_picks_the_highest_exact_scores(dim, count, alpha, seed):
+    random, policy = np.random.default_rng(seed), dynucb.LinUCB(dim, alpha=alpha)
+    features = random.normal(size=(3000, dim)) * random.uniform(0.2, 1, dim)
+    policy.learn(features, 0.2 * features[:, 0])
+    for _ in range(30):
+        table = random.normal(size=(count, dim))
+        table[[0, -1]] *= random.choice([1, 4])  # Spare lanes repeat a row.
+        order = np.argsort(-policy.predict(table).score)
+        assert policy.select(table).index == order[0]
+        assert policy.rank(table, 3).arms == order[:3].tolist()
+
+
+@quick
+@given(dims, st.sampled_from([0, 0.2, 1, 5]), st.sampled_from([0.01, 1, 100]), seeds)
+def test_arms_that_are_passed_over_could_not_have_won(dim, alpha, ridge, seed):
+    random = np.random.default_rng(seed)
+    policy = dynucb.LinUCB(dim, per="arm", arms=range(30), alpha=alpha, ridge=ridge)
+    features, arms = random.normal(size=(900, dim)), random.geometric(0.2, 900) % 30
+    policy.learn(features, np.vecdot(features, random.normal(size=(30, dim))[arms]), arms=arms)
+    for shape in [dim, (30, dim)] * 20:
+        table = random.normal(size=shape)
+        decision, scores = policy.select(table), policy.predict(table).score
+        assert scores[decision.index] == scores.max()
+        assert decision.propensity == 1 / (scores == scores.max()).sum()
+
+
+@pytest.mark.parametrize("weight", [0, 1e-200, 1, 1e20])
+@pytest.mark.parametrize("value", [np.nan, -np.inf, 1e31])
+@pytest.mark.parametrize("arm", [0, 1])
+def test_a_long_log_with_one_bad_feature_teaches_nothing(weight, value, arm):
+    features, weights, arms = offer(count=20_000), np.ones(20_000), np.zeros(20_000, int)
+    features[777, 1], weights[777], arms[777] = value, weight, arm
+    policy = dynucb.LinUCB(3, per="arm")
+    with pytest.raises(ValueError, match=r"features\[777, 1\] is"):
+        policy.learn(features, np.ones(20_000), arms=arms, weights=weights)
+    assert (policy.n_updates, len(policy.arms)) == (0, 0)
