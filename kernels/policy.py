@@ -24,6 +24,8 @@ class Policy(Struct):
     sample: Callable[["Policy", Offer, float, Random], None]
     #: Learn `row` for the owner in the given slot.
     learn: Callable[["Policy", int], None]
+    #: `estimate_propensities`, which is compiled only for an explorer that needs it.
+    estimate: Callable[["Policy", Floats, int], None]
 
     dim: int
     alpha: float

@@ -14,6 +14,7 @@ from dynucb.kernels import owners
 from dynucb.kernels.drivers import instant
 from dynucb.kernels.drivers.checking import BAD_SHAPE
 from dynucb.kernels.explore.state import TICKET_HEADER
+from dynucb.kernels.explore.thompson import estimate_propensities
 from dynucb.kernels.language.jit import Entry, address_of_routine
 from dynucb.kernels.language.simd import LANES
 from dynucb.kernels.offer import Offer
@@ -92,6 +93,8 @@ class State:
     def set_explorer(self, explorer: Explorer | None) -> None:
         if isinstance(explorer, Thompson):
             self.struct.sample = address_of_routine(self.model.sample)
+            if explorer.propensity_samples:
+                self.struct.estimate = address_of_routine(estimate_propensities)
         exploration = Exploration(explorer)
         self.struct.explorer, self.exploration = address_of(exploration.struct), exploration
 

@@ -12,7 +12,7 @@ from dynucb.kernels.explore.epsilon import (
 from dynucb.kernels.explore.leaders import leaders, nth_leader, strike_out, survey
 from dynucb.kernels.explore.square import draw_from, square_chances
 from dynucb.kernels.explore.state import GRADIENT, SQUARE, THOMPSON, TICKET_HEADER, Ticket
-from dynucb.kernels.explore.thompson import estimate_chances, estimate_propensities
+from dynucb.kernels.explore.thompson import estimate_chances
 from dynucb.kernels.language.jit import inline, routine
 from dynucb.kernels.language.loads import copy_floats
 from dynucb.kernels.language.pointers import Floats, view
@@ -104,7 +104,7 @@ def choose(policy: Policy, tickets: Floats, k: int) -> bool:
         return False
     fill_slate(policy, tickets, k)
     if policy.explorer.samples:
-        estimate_propensities(policy, tickets, k)
+        policy.estimate(policy, tickets, k)
     return True
 
 
