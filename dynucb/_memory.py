@@ -14,7 +14,7 @@ S = TypeVar("S", bound=ctypes.Structure)
 
 LINE = 64  # bytes in a cache line
 _PAGE = 1 << 16  # bytes, at most, unless one record is larger
-_SLAB = 1 << 23  # bytes. No growth takes long, and yet a slab of this size may get huge pages
+_SLAB = 1 << 23  # bytes. No growth takes long, and yet such a slab may get huge pages
 
 
 def address_of(target: NDArray[Any] | ctypes.Structure) -> Any:
@@ -77,9 +77,9 @@ class Slabs:
         while self.capacity < records:
             table = self.table
             page_size, known = table.size << table.shift, self.capacity >> table.shift
-            wanted = max(known, (records - self.capacity) >> table.shift)
-            wanted = _SLAB if wanted * page_size >= _SLAB // 8 else wanted
-            count = max(min(wanted, _SLAB // page_size), 1)
+            most, needed = _SLAB // page_size, -((self.capacity - records) >> table.shift)
+            growth = known if known < most // 8 else most  # It doubles, and then leaps.
+            count = max(min(max(growth, needed), most), 1)
             slab = aligned_zeros(count * page_size // WORD)
             pages = self._pages
             if known + count > len(pages):

@@ -48,11 +48,11 @@ def nearest_centroid(centroids: Centroids, weights: Floats, home: int) -> int:
     dim, closeness = centroids.dim, view(Vectors, centroids.closeness)
     closest = broadcast(-math.inf)
     for group in range(panel_count(centroids.count)):
-        coordinates, total = view(Vectors, centroids.groups) + group * dim, zeros()
+        coordinates, even, odd = view(Vectors, centroids.groups) + group * dim, zeros(), zeros()
         for j in range(dim):
             gap = coordinates[j] - weights[j]
-            total -= gap * gap
-        closeness[group] = total
+            even, odd = odd - gap * gap, even
+        closeness[group] = total = even + odd
         closest = maximum(total, closest)
     if centroids.closeness[home] >= lane_max(closest):
         return home

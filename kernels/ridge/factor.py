@@ -146,7 +146,7 @@ def multiply_transposed(out: Floats, model: Model, z: Floats, stride: int) -> No
     """out = W' z, where z_k is z[stride * k]."""
     dim = model.dim
     for p in range(panel_count(dim)):
-        panel, total = panel_of(model.lower, dim, p), zeros()
+        panel, even, odd = panel_of(model.lower, dim, p), zeros(), zeros()
         for k in range(LANES * p, dim):
-            total += z[stride * k] * panel[k]
-        view(Vectors, out)[p] = total
+            even, odd = odd + z[stride * k] * panel[k], even
+        view(Vectors, out)[p] = even + odd

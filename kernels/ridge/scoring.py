@@ -15,7 +15,7 @@ from dynucb.kernels.ridge.screen import PATIENCE, PENALTY, is_worth_screening, s
 from dynucb.kernels.ridge.shortlist import shortlist
 from dynucb.kernels.ridge.tiles import score_tiles
 
-RETRY = 64  # Once a glance has been given up, it is tried again after so many offers.
+RETRY = 256  # Once a glance has been given up, it is tried again after so many offers.
 
 
 @inline

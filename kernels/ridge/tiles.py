@@ -126,10 +126,11 @@ def variance(
         total += diagonal[row + 3] * y3 * y3
 
     for row in range(whole, dim):
-        y = tile[row]
+        y, rest = tile[row], tile[0] - tile[0]
         for column in range(0, whole, BLOCK):
             x, w = tile + column, block_of(lower, dim, row, column)
-            y = y + w[0] * x[0] + w[1] * x[1] + w[2] * x[2] + w[3] * x[3]
+            y, rest = y + w[0] * x[0] + w[1] * x[1], rest + w[2] * x[2] + w[3] * x[3]
+        y += rest
         for j in range(row - whole):
             y += block_of(lower, dim, row, whole)[j] * tile[whole + j]
         total += diagonal[row] * y * y
