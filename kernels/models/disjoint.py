@@ -3,6 +3,7 @@
 import math
 
 from dynucb.kernels.language.jit import inline, routine
+from dynucb.kernels.language.loads import within
 from dynucb.kernels.language.pointers import Floats, Vectors, view
 from dynucb.kernels.language.simd import lane_sum, zeros
 from dynucb.kernels.models.independent import learn
@@ -77,6 +78,7 @@ def score_arms(policy: Policy, offer: Offer, places: int) -> None:
     Calls run through the arms in turn forward and backward, to begin with what is in cache.
     """
     favourite, count, level = write_means(policy, offer), offer.count, -math.inf
+    leader, poison = -1, 0.0
     offer.backward = backward = 1 - offer.backward
     for step in range(-1, count):
         i = favourite if step < 0 else count - 1 - step if backward else step
@@ -86,7 +88,11 @@ def score_arms(policy: Policy, offer: Offer, places: int) -> None:
             load_row(policy, offer, i)
         score_arm(policy, offer, i, arm_model(policy, offer.arms[offer.items[i]]))
         if places == 1:
-            level = max(level, offer.scores[i])
+            own = offer.scores[i]
+            leader = i if own > level else -1 if own == level else leader
+            level, poison = max(level, own), poison + (own - own)
+    if places == 1 and poison == 0.0 and within(offer.means, count, 1e308):
+        offer.leader = leader
 
 
 @routine

@@ -9,7 +9,7 @@ import math
 
 from dynucb.kernels.language.jit import inline, routine
 from dynucb.kernels.language.loads import load_first
-from dynucb.kernels.language.pointers import Floats, Ints, Vectors, prefetch, view
+from dynucb.kernels.language.pointers import Floats, Ints, Vectors, prefetch_aside, view
 from dynucb.kernels.language.simd import (
     LANES,
     Vector,
@@ -46,10 +46,9 @@ def reach_of(model: Model, exploration: float) -> float:
 
 @inline
 def add_terms(
-    totals: tuple[Vector, Vector], x: Floats, weights: Vector, count: int, ahead: int
+    totals: tuple[Vector, Vector], x: Floats, weights: Vector, count: int
 ) -> tuple[Vector, Vector]:
     """Go on with w'x and x'x, for the next `count` features or eight of them."""
-    prefetch(x + ahead)
     entries = load_first(x, count)
     return totals[0] + weights * entries, totals[1] + entries * entries
 
@@ -60,13 +59,15 @@ def glance(model: Model, offer: Offer, exploration: float, work: Floats) -> floa
     dim, count, starts = model.dim, offer.count, view(Ints, work)
     scores, longest = view(Vectors, offer.scores), zeros()
     step, steps = 0, panel_count(count) * panel_count(dim)
-    ahead = AHEAD if count * dim > CACHED else 0
     for first in range(0, count, LANES):
         find_starts(starts, LANES, dim, offer, first)
         a = b = c = d = e = f = g = h = zeros(), zeros()
         for j in range(0, dim, LANES):
             step = fetch_share(offer.wanted, offer.n_wanted, step, steps)
-            x, part = offer.features + j, (view(Vectors, model.weights + j)[0], dim - j, ahead)
+            x, part = offer.features + j, (view(Vectors, model.weights + j)[0], dim - j)
+            if count * dim > CACHED:
+                for i in range(LANES):
+                    prefetch_aside(x + (starts[i] + AHEAD))
             a, b = add_terms(a, x + starts[0], *part), add_terms(b, x + starts[1], *part)
             c, d = add_terms(c, x + starts[2], *part), add_terms(d, x + starts[3], *part)
             e, f = add_terms(e, x + starts[4], *part), add_terms(f, x + starts[5], *part)
