@@ -30,6 +30,8 @@ class Registry:
 
     def __init__(self, noun: str) -> None:
         self.noun = noun
+        #: What `drivers.instant.find` looks in. It keeps hold of this very list.
+        self.shards: list[dict[Id, int]] = []
         self.reset(0, [])
 
     def reset(self, n_slots: int, free: list[int]) -> None:
@@ -38,8 +40,7 @@ class Registry:
         self._kinds: set[type] = set()
         #: The slot of an id, or -1. For the first ids this runs no Python code.
         self.find = self._slots.__getitem__
-        #: What `drivers.instant.find` looks in.
-        self.shards = [self._slots, *self._slots.later]
+        self.shards[:] = [self._slots, *self._slots.later]
 
     def entries(self) -> tuple[list[Id], list[int]]:
         """Every id and its slot: arms in the order of their arrival, users in that of the slots."""

@@ -1,5 +1,6 @@
 """Threads that last for one call. None is left over, so a process can fork at any other time."""
 
+import contextlib
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -45,5 +46,8 @@ def spread(
         return min((job(worker, first, min(first + step, size)) for first in starts), default=0)
 
     with uninterrupted(), ThreadPoolExecutor(len(workers) - 1) as pool:
-        others = [pool.submit(work, worker) for worker in workers[1:]]
-        return min(work(workers[0]), *(other.result() for other in others))
+        others = []
+        with contextlib.suppress(RuntimeError):  # If no more threads can start, fewer do it all.
+            for worker in workers[1:]:
+                others.append(pool.submit(work, worker))
+        return min([work(workers[0]), *(other.result() for other in others)])

@@ -10,7 +10,7 @@ from dynucb.kernels.language.pointers import Floats, Vectors, address, view
 from dynucb.kernels.language.structs import Struct
 from dynucb.kernels.offer import Offer, want
 from dynucb.kernels.policy import Policy
-from dynucb.kernels.ridge.layout import Model
+from dynucb.kernels.ridge.layout import Model, factor_size
 from dynucb.kernels.ridge.sums import add_scaled_sums
 from dynucb.kernels.ridge.update import update_factor, update_model, update_sums, write_row
 from dynucb.kernels.table import give_back, record, take, wipe
@@ -57,14 +57,14 @@ def copy_vectors(target: Model, source: Model, count: int) -> None:
 def new_model(policy: Policy) -> Model:
     """A model that has seen nothing. Spare records are zeros, so its sums need no copying."""
     model = view(Model, take(policy.models))
-    copy_vectors(model, policy.prior, policy.prior.factor_size)
+    copy_vectors(model, policy.prior, factor_size(policy.prior))
     return model
 
 
 @routine
 def replay(policy: Policy, owner: Owner, model: Model) -> None:
     """Set the model's W, D and w to those of the owner's held rows."""
-    copy_vectors(model, policy.prior, policy.prior.factor_size)
+    copy_vectors(model, policy.prior, factor_size(policy.prior))
     for i in range(owner.n_rows):
         update_factor(model, recall(policy, owner, i), policy.work)
 

@@ -60,8 +60,9 @@ def score_pooled(policy: Pooled, own: Model, centre: Floats, offer: Offer) -> No
     find_taste(policy, own, centre)
     if is_worth_screening(offer, 2):
         # The screen leaves Q out. As ridge |y|^2 <= x'y <= |x|^2 / ridge, Q adds at most this.
-        widest = math.sqrt(1 / ridge + trace_of_inverse(policy.shared))
-        slack = exploration * (widest - math.sqrt(1 / ridge))
+        factor = 1.0 + own.stretch
+        widest = math.sqrt(1 / ridge + factor * factor * trace_of_inverse(policy.shared))
+        slack = exploration * factor * (widest - math.sqrt(1 / ridge))
         offer.leader = screen(own, policy.taste, offer, exploration, slack, policy.work)
         if offer.leader >= 0:
             return

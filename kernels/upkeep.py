@@ -7,7 +7,8 @@ from dynucb.kernels.language.pointers import Floats, Ints, Vectors, address, vie
 from dynucb.kernels.models.independent import learn
 from dynucb.kernels.owners import erase, held, new_model, owner_at, promote
 from dynucb.kernels.policy import Policy
-from dynucb.kernels.ridge.factor import refactor
+from dynucb.kernels.ridge.factor import allow_for_rounding, refactor
+from dynucb.kernels.ridge.layout import Model, factor_size
 from dynucb.kernels.ridge.update import write_row
 
 
@@ -34,7 +35,7 @@ def decay_owners(policy: Policy, factor: float) -> None:
         model = owner.model
         if model:
             sums = view(Vectors, model.sums)
-            for p in range(model.size - model.factor_size):
+            for p in range(model.size - factor_size(model)):
                 sums[p] = factor * sums[p]
             refactor(model, policy.work)
         else:
@@ -48,6 +49,13 @@ def take_models(policy: Policy, addresses: Ints, count: int) -> None:
     """Hand out `count` models that have seen nothing."""
     for i in range(count):
         addresses[i] = address(new_model(policy))
+
+
+@entry
+def vet_models(addresses: Ints, count: int) -> None:
+    """Finish models that were restored. Nobody knows if they were once solved from their sums."""
+    for i in range(count):
+        allow_for_rounding(view(Model, addresses[i]))
 
 
 @entry

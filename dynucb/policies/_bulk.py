@@ -23,9 +23,16 @@ class Sorted:
     """A log's rows by owner. It takes all the memory first, so that `teach` cannot stop halfway."""
 
     def __init__(
-        self, state: State, log: Log, codes: IntArray | None, counts: IntArray, is_linear: bool
+        self,
+        state: State,
+        log: Log,
+        codes: IntArray | None,
+        counts: IntArray,
+        is_linear: bool,
+        n_jobs: int | None,
     ) -> None:
         self._state, self._driver = state, state.learning(bulk.learn_groups)
+        self._workers = hire(state, n_jobs, log.size)
         self._groups = groups = bulk.Groups(*(getattr(log, name) for name, *_ in Log._fields_))
         groups.count, starts = len(counts), np.append(0, np.cumsum(counts))
         parts = -(-counts // _PART) * (counts >= many_rows(state.dim)) * is_linear
@@ -49,9 +56,9 @@ class Sorted:
             cursors = starts.copy()
             bulk.sort_rows(address_of(groups), address_of(codes), address_of(cursors))
 
-    def add_up(self, n_jobs: int | None, least_weight: float) -> bool:
+    def add_up(self, least_weight: float) -> bool:
         """Sum the long runs. Return whether that shows every feature to be within the limit."""
-        workers, address = hire(self._state, n_jobs, self._groups.size), address_of(self._groups)
+        workers, address = self._workers, address_of(self._groups)
         sum_parts, ceiling = bulk.sum_parts.compiled, least_weight * self._state.struct.limit**2
         status = spread(
             lambda worker, *part: sum_parts(worker.address, address, *part, ceiling),
@@ -60,11 +67,11 @@ class Sorted:
         )
         return bool(self._is_all_summed and not status)
 
-    def teach(self, slots: IntArray, n_jobs: int | None) -> None:
+    def teach(self, slots: IntArray) -> None:
         """After `add_up`, teach each group to the owner in its slot. Their models need room."""
         state, groups, address = self._state, self._groups, address_of(self._groups)
         groups.slots, learn = address_of(slots), self._driver
-        workers = hire(state, n_jobs, groups.size) if groups.count > 1 else [state]
+        workers = self._workers[: groups.count]
         bulk.hand_out_models(state.address, address)
         spread(lambda worker, *part: learn(worker.address, address, *part), workers, groups.count)
         state.struct.n_updates += groups.size

@@ -40,8 +40,9 @@ class Choosing(Posing):
         >>> LinUCB(2).select([[0.1, 0.0], [0.0, 0.9]], arms=["news", "sport"]).arm
         'sport'
         """
-        select, slots, lineup = self._state.select, self._owners.shards, self._lineup.settled
-        decision = select(self._state.address, self._lock, slots, lineup, features, user, arms)
+        state = self._state
+        select = state.select  # Called as a method, it would be looked up more slowly.
+        decision = select(self._lock, features, user, arms)
         if decision is None:
             with self._lock:
                 return self._select_carefully(self._pose(features, user, arms))
@@ -107,9 +108,9 @@ class Choosing(Posing):
 
     def _select_carefully(self, posed: Posed) -> Decision:
         """`select`, for what its kernel refused: input to convert, a large offer or a fault."""
-        select, lineup = self._state.load_select(), (posed.ids, posed.arm_list)
-        address, table, user = self._state.address, posed.table, posed.user
-        if decision := select(address, None, posed.slot, lineup, table, user, None):
+        select = self._state.load_select(self._owners.shards, self._lineup.settled)
+        lineup, user = [posed.ids, posed.arm_list], posed.user
+        if decision := select(None, posed.table, user, None, posed.slot, lineup):
             decision._columns = posed.columns
             return decision
         (ticket,) = self._fill_slate(posed, 1)

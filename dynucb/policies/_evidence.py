@@ -40,6 +40,7 @@ def restore_models(state: State, count: int, snapshot: Snapshot, prefix: str) ->
     upkeep.take_models(state.address, address_of(taken), len(taken))
     for part, values in parts.items():
         store_words(taken, positions(dim, part), values)
+    upkeep.vet_models(address_of(taken), len(taken))
     starts = np.zeros(count, np.int64)
     starts[has_model] = taken
     return starts

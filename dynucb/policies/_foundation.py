@@ -163,6 +163,7 @@ class Foundation:
                 fresh = self._kind()(**current | params)
                 if fresh._per == self._per == "arm" and "arms" not in changed:
                     fresh._copy_arms(self)
+                self._state.struct.cramped = True  # An `update` that still has it will try again.
                 vars(self).update(vars(fresh) | {"_lock": self._lock, "_saving": self._saving})
                 return self
             alpha = real_number("alpha", params.get("alpha", self.alpha), 0)
@@ -269,7 +270,7 @@ class Foundation:
         """Before any row is learned, know just the arms that `source` does, in its order."""
         arms = source._lineup.ids
         self._owners.reset(0, [])
-        self._lineup = Lineup(self._owners, self._lineup.declared)
+        self._lineup.reset()
         self._enrol(arms)
 
     @contextlib.contextmanager

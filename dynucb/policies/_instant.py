@@ -29,16 +29,21 @@ _new_function = ctypes.PYFUNCTYPE(
 )(("PyCFunction_NewEx", ctypes.pythonapi))
 
 
-@cache
-def built_in(routine: object) -> Callable[..., Any]:
-    """A routine of `drivers.instant`, ready to call."""
-    definition = _MethodDef(b"instant", address_of_routine(routine), _FAST_CALL)
-    # Python reads the definition until the function is freed, which may be after this module is.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))
-    function: Callable[..., Any] = _new_function(ctypes.addressof(definition), _mould(), None)
+def built_in(routine: object, *own: object) -> Callable[..., Any]:
+    """A routine of `drivers.instant`, ready to call. Its self is the mould, followed by `own`."""
+    function: Callable[..., Any] = _new_function(_define(routine), (_mould(), *own), None)
     return function
 
 
+@cache
+def _define(routine: object) -> int:
+    definition = _MethodDef(b"instant", address_of_routine(routine), _FAST_CALL)
+    # Python reads the definition until the function is freed, which may be after this module is.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))
+    return ctypes.addressof(definition)
+
+
+@cache
 def _mould() -> bytes:
     """Find where this interpreter keeps things, by changing them and looking."""
     mould, decision = Mould(id(Decision), id(serials)), Decision()

@@ -53,8 +53,9 @@ class Learning(Foundation):
         >>> policy.n_updates
         2
         """
-        update, slots = self._state.update, self._owners.shards
-        if update(self._state.address, self._lock, slots, decision, reward, weight):
+        state = self._state
+        update = state.update
+        if update(self._lock, decision, reward, weight):
             with self._lock:
                 if isinstance(decision, Decision):
                     self._update_carefully(decision, reward, weight)
@@ -156,14 +157,14 @@ class Learning(Foundation):
         if decision._rewarded or not is_plain or len(ticket) != size:
             ticket = self._tickets_of(decision, np.frombuffer(ticket)[None]).tobytes()
             plain = decide(0, 0, None, ticket, None)
-        slot, update = 0, state.load_update()
+        slot, update = 0, state.load_update(self._owners.shards)
         if self._per is not None:
             name = decision.user if self._per == "user" else decision.arm
             slot = self._owners.find(name)  # type: ignore[arg-type]
             if slot < 0:
                 slot = self._newcomer(name, ticket, weight)
         if slot >= 0 and weight:
-            while update(state.address, None, slot, plain, reward, weight) == NO_ROOM:
+            while update(None, plain, reward, weight, slot) == NO_ROOM:
                 self._make_room(1)
             self._columns = self._columns or decision._columns
         decision._rewarded = True
@@ -259,11 +260,13 @@ class Learning(Foundation):
         log.stride = table.strides[0] // table.itemsize
         log.weights, log.weight_stride = address_of(weights), weights.strides[0] // weights.itemsize
         if in_bulk:
-            groups = Sorted(state, log, owners and owners.codes, counts, self._is_linear)
-            if not (groups.add_up(self._n_jobs, least) or is_checked):
+            groups = Sorted(
+                state, log, owners and owners.codes, counts, self._is_linear, self._n_jobs
+            )
+            if not (groups.add_up(least) or is_checked):
                 self._check_rows(table)
             with uninterrupted():
-                groups.teach(np.array(self._enrol(names), np.int64), self._n_jobs)
+                groups.teach(np.array(self._enrol(names), np.int64))
             return
         driver = state.learning(learning.learn)
         with uninterrupted():

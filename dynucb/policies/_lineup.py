@@ -28,7 +28,7 @@ class Known(NamedTuple):
 
 
 _NO_ARMS = ArmList([])
-_UNSETTLED: tuple[list[Id] | None, int, ArmList] = None, _NO_ARMS.address, _NO_ARMS
+_UNSETTLED = None, _NO_ARMS.address
 
 
 class Lineup:
@@ -36,8 +36,9 @@ class Lineup:
         self._registry, self.declared = registry, declared
         #: For each removed arm, the policy's count of removals just after it went.
         self.removed: dict[Id, int] = {}
-        #: The known arms' ids, address and list, if one context or a row for each stands for them.
-        self.settled = _UNSETTLED
+        #: The known arms' ids and address, if one context and a row for each both stand for them.
+        #: `drivers.instant` keeps hold of this very list.
+        self.settled: list[object] = [*_UNSETTLED]
 
     @cached_property
     def known(self) -> Known:
@@ -61,9 +62,14 @@ class Lineup:
         self._unsettle()
         self.removed[arm] = removals
 
+    def reset(self) -> None:
+        """Know of no arm, after the registry has been reset."""
+        self._unsettle()
+        self.removed.clear()
+
     def _unsettle(self) -> None:
+        self.settled[:] = _UNSETTLED
         vars(self).pop("known", None)
-        self.settled = _UNSETTLED
 
     def is_late(self, arm: Id, removals: float) -> bool:
         """Whether the arm has been removed since a decision that saw this count of removals."""
@@ -74,7 +80,7 @@ class Lineup:
         known = self.known
         numbered = self.declared is None and known.span < inf
         if not numbered or known.are_in_order:
-            self.settled = known.ids, known.arm_list.address, known.arm_list
+            self.settled[:] = known.ids, known.arm_list.address
         if rows is not None and numbered and known.span <= rows:
             return range(rows)
         if not known.ids:

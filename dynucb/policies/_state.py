@@ -65,6 +65,7 @@ class State:
         self.add_scratch(ticket=TICKET_HEADER + dim)
 
         #: The two drivers that count nanoseconds. Until they are loaded, they refuse everything.
+        #: A caller must keep this state alive during the call.
         self.select: Callable[..., Decision | None] = _decline
         self.update: Callable[..., int] = _refuse
         self.set_explorer(None)
@@ -122,16 +123,16 @@ class State:
         self.struct.learn = address_of_routine(self.model.learn)
         return driver.compiled
 
-    def load_select(self) -> Callable[..., Decision | None]:
+    def load_select(self, *lookups: object) -> Callable[..., Decision | None]:
         if self.select is _decline:
             self.struct.score = address_of_routine(self.model.score)
-            self.select = built_in(instant.select)
+            self.select = built_in(instant.select, self.address, *lookups)
         return self.select
 
-    def load_update(self) -> Callable[..., int]:
+    def load_update(self, *lookups: object) -> Callable[..., int]:
         if self.update is _refuse:
             self.struct.learn = address_of_routine(self.model.learn)
-            self.update = built_in(instant.update)
+            self.update = built_in(instant.update, self.address, *lookups)
         return self.update
 
 

@@ -17,7 +17,7 @@ from dynucb.kernels.owners import Owner, copy_vectors, give_model, owner_at
 from dynucb.kernels.policy import Policy
 from dynucb.kernels.ridge.factor import refactor
 from dynucb.kernels.ridge.gram import add_tile, condition
-from dynucb.kernels.ridge.layout import TILE, Model, panel_count, panel_of
+from dynucb.kernels.ridge.layout import TILE, Model, factor_size, panel_count, panel_of
 from dynucb.kernels.ridge.sums import diagonal_sum
 from dynucb.kernels.ridge.update import write_row
 from dynucb.kernels.table import take
@@ -30,7 +30,7 @@ class Groups(Log):
 
     count: int
     starts: Ints
-    order: Ints  # null for a single group, whose rows are in order
+    order: Ints  # null if the rows have no owners, and so are one group
     models: Ints  # for each group, the model that its owner is about to get, or 0
 
     first_parts: Ints  # for each group, the number of its first part, and then their count
@@ -88,7 +88,7 @@ def sum_rows(policy: Policy, groups: Groups, sums: Floats, first: int, stop: int
 
 @inline
 def sums_of_part(policy: Policy, groups: Groups, part: int) -> Floats:
-    return groups.part_sums + part * LANES * (policy.prior.size - policy.prior.factor_size)
+    return groups.part_sums + part * LANES * (policy.prior.size - factor_size(policy.prior))
 
 
 @entry
@@ -111,7 +111,7 @@ def learn_at_once(policy: Policy, groups: Groups, g: int, owner: Owner) -> bool:
     copy_vectors(trial, owner.model, owner.model.size)
     for part in range(groups.first_parts[g], groups.first_parts[g + 1]):
         total, added = view(Vectors, trial.sums), view(Vectors, sums_of_part(policy, groups, part))
-        for p in range(trial.size - trial.factor_size):
+        for p in range(trial.size - factor_size(trial)):
             total[p] += added[p]
     refactor(trial, policy.work)
     if not condition(trial, policy.work) <= WORST_CONDITION:

@@ -15,7 +15,7 @@ from dynucb.kernels.language.simd import LANES, Vector, broadcast, maximum, wher
 from dynucb.kernels.models.disjoint import arm_model
 from dynucb.kernels.offer import want
 from dynucb.kernels.policy import Policy
-from dynucb.kernels.ridge.layout import TILE
+from dynucb.kernels.ridge.layout import TILE, factor_size
 from dynucb.kernels.ridge.screen import (
     WIDTH,
     error_at,
@@ -64,7 +64,7 @@ def run_block(policy: Policy, batch: Batch, standings: Floats) -> float:
         slope = max(slope, error) if error < math.inf else math.inf
         round_model(rounded, model, model.weights)
         following = arm_model(policy, batch.arms[min(arm + 1, batch.count - 1)])
-        want(offer, address(following), 64 * model.factor_size)
+        want(offer, address(following), 64 * factor_size(model))
         for first in range(0, offer.count, WIDTH):
             score_rough(results, rounded, dim, tiles + first * dim, offer, 0)
             for i in range(0, WIDTH, LANES):

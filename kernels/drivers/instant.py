@@ -1,11 +1,11 @@
 """`select` and `update` from end to end, since Python would take longer than the maths.
 
-Python calls these as built-in functions, with a `Mould` for their self. They take plain input only,
-and refuse the rest with nothing changed. Each has two kinds of caller:
+Python calls these as built-in functions. They take plain input only, and refuse the rest with
+nothing changed. Each has two kinds of caller:
 
-- One who has not taken the policy's lock passes it, and the dicts of the owners' slots. If nobody
-  holds the lock, the GIL keeps all other threads out until the call is done.
-- One who holds the lock passes None for it, and the slot itself.
+- One who has not taken the policy's lock passes it. If nobody holds the lock, the GIL keeps all
+  other threads out until the call is done. So whatever can change is read here, not by the caller.
+- One who holds the lock passes None for it, and adds what it has looked up.
 """
 
 from dynucb.kernels.drivers.checking import BAD_SHAPE, BEYOND_LIMIT, NO_ROOM, score_and_check
@@ -58,6 +58,11 @@ LARGE = 2**25  # the same, for an offer that is better scored in parts
 FETCHED = 1024  # floats of an offer that are asked for at once, in case they are not in the cache
 
 
+#: The self of each function is a tuple: a `Mould` as bytes, the policy's address, the dicts of the
+#: owners' slots, and a list of the default arms' ids or None and their address for `pose`.
+MOULD, POLICY, SLOTS, LINEUP = range(4)
+
+
 class Mould(Struct):
     """How a decision and a lock lie in memory. The ints count words from an object's start."""
 
@@ -73,6 +78,12 @@ class Mould(Struct):
 
     lock_class: Object
     holder: int  # a word that is 0 while nobody holds the lock
+
+
+@inline
+def unpack(own: Object) -> tuple[Mould, Policy, Object]:
+    mould, policy = contents_of(tuple_item(own, MOULD)), int_of(tuple_item(own, POLICY))
+    return view(Mould, mould), view(Policy, policy), tuple_item(own, SLOTS)
 
 
 @inline
@@ -146,18 +157,15 @@ def new_decision(mould: Mould, policy: Policy, ids: Object, user: Object) -> Obj
 
 
 @routine
-def select(packed: Object, arguments: Objects, count: int) -> Object:
-    """select(policy, lock, slots, lineup, features, user, arms) returns a decision, or None.
-
-    If `arms` is None, the lineup stands for them: their ids or None, and their address for `pose`.
-    """
-    mould, policy = view(Mould, contents_of(packed)), view(Policy, int_of(arguments[0]))
-    lock, slots, lineup, features = arguments[1], arguments[2], arguments[3], arguments[4]
-    user, ids, offer, slot = arguments[5], arguments[6], policy.offer, 0
+def select(own: Object, arguments: Objects, count: int) -> Object:
+    """select(lock, features, user, arms[, slot, lineup]) returns a decision, or None."""
+    (mould, policy, slots), slot = unpack(own), 0
+    lock, features, user, ids = arguments[0], arguments[1], arguments[2], arguments[3]
+    offer, lineup = policy.offer, arguments[5] if lock is NONE else tuple_item(own, LINEUP)
     if not (may_enter(mould, lock) and (user is NONE or is_id(user) or class_of(user) is INT64)):
         return share(NONE)
     if lock is NONE:
-        slot = int_of(slots)
+        slot = int_of(arguments[4])
     elif policy.compact_rows:
         slot = -1 if user is NONE else find(slots, user)
         if slot < 0:
@@ -165,7 +173,7 @@ def select(packed: Object, arguments: Objects, count: int) -> Object:
 
     last_end = offer.features + offer.stride * offer.count
     if ids is NONE:
-        ids, arms = tuple_item(lineup, 0), view(Ints, int_of(tuple_item(lineup, 1)))
+        ids, arms = list_item(lineup, 0), view(Ints, int_of(list_item(lineup, 1)))
         is_posed = pose(policy, features, slot, arms)
     else:
         is_posed = name_arms(policy, slots, ids) and pose(policy, features, slot, offer.named)
@@ -187,19 +195,19 @@ def select(packed: Object, arguments: Objects, count: int) -> Object:
 
 
 @routine
-def update(packed: Object, arguments: Objects, count: int) -> Object:
-    """update(policy, lock, slots, decision, reward, weight) returns 0, or why it refuses.
+def update(own: Object, arguments: Objects, count: int) -> Object:
+    """update(lock, decision, reward, weight[, slot]) returns 0, or why it refuses.
 
     It refuses an unknown owner, and a weight of 0.
     """
-    mould, policy = view(Mould, contents_of(packed)), view(Policy, int_of(arguments[0]))
-    lock, slots, fields, slot = arguments[1], arguments[2], view(Objects, arguments[3]), 0
-    if class_of(arguments[3]) is not mould.decision_class or not may_enter(mould, lock):
+    mould, policy, slots = unpack(own)
+    lock, fields, slot = arguments[0], view(Objects, arguments[1]), 0
+    if class_of(arguments[1]) is not mould.decision_class or not may_enter(mould, lock):
         return new_int(BAD_SHAPE)
     if fields[mould._rewarded] is not FALSE or fields[mould._columns] is not NONE:
         return new_int(BAD_SHAPE)
     if lock is NONE:
-        slot = int_of(slots)
+        slot = int_of(arguments[4])
     elif policy.per_arm or policy.compact_rows:
         owner = fields[mould.arm if policy.per_arm else mould.user]
         slot = find(slots, owner) if is_id(owner) else -1
@@ -208,7 +216,7 @@ def update(packed: Object, arguments: Objects, count: int) -> Object:
     is_long = policy.dim * policy.dim * policy.dim > BRIEF  # A row may have a model solved afresh.
     if not (slot >= 0 and ticket and class_of(ticket) is BYTES and length_of(ticket) == size):
         return new_int(BAD_SHAPE)
-    reward, weight = number_of(arguments[4]), number_of(arguments[5])
+    reward, weight = number_of(arguments[2]), number_of(arguments[3])
     if not (policy.least_reward <= reward <= policy.most_reward and 0.0 < weight <= LARGEST):
         return new_int(BEYOND_LIMIT)
     if not has_room(policy, 1) or (is_long and lock is not NONE):

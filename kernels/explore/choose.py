@@ -109,11 +109,10 @@ def choose(policy: Policy, tickets: Floats, k: int) -> bool:
 
 
 @routine
-def write_chances(policy: Policy, chances: Floats) -> bool:
-    """Given every score, write over zeros how likely `choose` is to pick each candidate first."""
+def write_chances(policy: Policy, chances: Floats) -> None:
+    """Given finite scores, write over zeros how likely `choose` is to pick each candidate first."""
     explorer, offer = policy.explorer, policy.offer
-    if not survey(offer):
-        return False
+    survey(offer)
     high, ties = leaders(offer)
     if explorer.kind == THOMPSON:
         estimate_chances(policy, chances, explorer.samples if explorer.samples else DEFAULT_SAMPLES)
@@ -126,4 +125,3 @@ def write_chances(policy: Policy, chances: Floats) -> bool:
         for i in range(offer.count):
             greedy_share = 1.0 / ties if offer.scores[i] == high else 0.0
             chances[i] = epsilon_propensity(explorer, greedy_share, 1.0 / offer.count)
-    return True

@@ -56,7 +56,7 @@ def dot_row(policy: Policy, weights: Floats) -> float:
 def write_means(policy: Policy, offer: Offer) -> int:
     """Write each mean, and as its score the most that it could be. Return who has the highest.
 
-    No width passes the prior's, which is |x| / sqrt(ridge).
+    No width passes the prior's, which is |x| / sqrt(ridge), by more than its model's stretch.
     """
     count, slope, bonus = offer.count, SLACK * policy.alpha / math.sqrt(policy.prior.ridge), 0.0
     favourite, highest = 0, -math.inf
@@ -65,8 +65,9 @@ def write_means(policy: Policy, offer: Offer) -> int:
             load_row(policy, offer, i)
             bonus = slope * (math.sqrt(dot_row(policy, policy.work)) + UNDERFLOW)
         fetch_share(offer.wanted, offer.n_wanted, i, count)
-        offer.means[i] = dot_row(policy, arm_model(policy, offer.arms[offer.items[i]]).weights)
-        offer.scores[i] = most = offer.means[i] + bonus
+        model = arm_model(policy, offer.arms[offer.items[i]])
+        offer.means[i] = dot_row(policy, model.weights)
+        offer.scores[i] = most = offer.means[i] + bonus * (1.0 + model.stretch)
         favourite, highest = i if most > highest else favourite, max(highest, most)
     return favourite
 

@@ -7,6 +7,7 @@ finished BLOCK at a time: first remove all earlier rows from them, then each oth
 U lies in working memory, in panels of eight columns. Panel p holds rows 0 to 8p + 7.
 """
 
+import math
 from typing import NamedTuple, TypeAlias
 
 from dynucb.kernels.language.jit import inline, routine
@@ -14,9 +15,12 @@ from dynucb.kernels.language.loads import transpose
 from dynucb.kernels.language.pointers import Floats, Ints, Vectors, view
 from dynucb.kernels.language.simd import LANES, Vector, one_hot, zeros
 from dynucb.kernels.ridge.layout import BLOCK, Model, panel_count, panel_of
+from dynucb.kernels.ridge.sums import trace_of_gram
 
 #: A pivot below this fraction of its diagonal entry is rounding noise.
 NOISE = 2.0**-50
+#: The most that rounding moves an eigenvalue of G, against its trace. It allows for cancellation.
+SUMS_NOISE = 2.0**-34
 
 Rows: TypeAlias = tuple[Vector, Vector, Vector, Vector]
 
@@ -103,6 +107,13 @@ def remove_each_other(rows: Rows, pivots: Pivots) -> Rows:
 
 
 @routine
+def allow_for_rounding(model: Model) -> None:
+    """Set `stretch`. Where no row has pointed, noise in the sums eats into the ridge."""
+    left = model.ridge - SUMS_NOISE * abs(trace_of_gram(model))
+    model.stretch = math.sqrt(model.ridge / left) - 1.0 if left > 0.0 else math.inf
+
+
+@routine
 def refactor(model: Model, work: Floats) -> None:
     """The last block may run past dim. Its spare rows are computed, but no real row reads them."""
     dim, lower, panels = model.dim, model.lower, panel_count(model.dim + 1)
@@ -139,6 +150,7 @@ def refactor(model: Model, work: Floats) -> None:
                 upper_panel(scaled, p)[row + i] = pivots.diagonal[i] * rows[i]
 
     multiply_transposed(model.weights, model, upper_column(scaled, dim), LANES)
+    allow_for_rounding(model)
 
 
 @inline

@@ -34,7 +34,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynucb.kernels.language.jit import inline
-from dynucb.kernels.language.pointers import WORD, Floats, Vectors, view
+from dynucb.kernels.language.pointers import WORD, Floats, Vectors, address, view
 from dynucb.kernels.language.simd import LANES
 from dynucb.kernels.language.structs import Inside, Struct
 
@@ -51,8 +51,14 @@ class Model(Struct):
     diagonal: Inside
     lower: Inside
     sums: Inside
-    factor_size: int  # vectors from the header up to the sums
     size: int  # vectors in all
+    stretch: float  # no width passes the prior's by more than this share. Exactly, it would be 0
+
+
+@inline
+def factor_size(model: Model) -> int:
+    """Vectors from the header up to the sums."""
+    return (address(model.sums) - address(model)) >> 6
 
 
 @inline
@@ -92,7 +98,7 @@ def new_header(dim: int, ridge: float) -> Model:
     """The header that all models of a policy share."""
     sizes = [LANES, padded_size(dim), padded_size(dim), triangle_size(dim), triangle_size(dim + 1)]
     *starts, end = (WORD * size for size in accumulate(sizes))
-    return Model(dim, ridge, *starts, starts[-1] // (WORD * LANES), end // (WORD * LANES))
+    return Model(dim, ridge, *starts, end // (WORD * LANES))
 
 
 def positions(dim: int, part: str) -> NDArray[np.int64]:

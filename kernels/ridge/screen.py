@@ -2,8 +2,8 @@
 
 Most choices need only to know who leads. With u = 2^-24, rounding the inputs and every operation
 moves a mean by at most (dim + 2) u |w| |x|, and a width by at most (1.5 dim + 4) u |x| times
-sqrt(trace M^-1), which is at most sqrt(dim / ridge). If the leader is ahead by more than twice the
-sum of these, exact scores would name the same one. Otherwise they are computed, for
+sqrt(trace M^-1), which is at most sqrt(dim / ridge) (1 + stretch). If the leader is ahead by more
+than twice the sum of these, exact scores would name the same one. Otherwise they are computed, for
 those who are that close. The same goes for the places of a slate.
 """
 
@@ -30,7 +30,7 @@ from dynucb.kernels.language.simd import (
     zeros,
 )
 from dynucb.kernels.offer import Offer
-from dynucb.kernels.ridge.layout import TILE, Model, panel_count
+from dynucb.kernels.ridge.layout import TILE, Model, factor_size, panel_count
 from dynucb.kernels.ridge.shortlist import UNDERFLOW, shortlist
 from dynucb.kernels.ridge.tiles import (
     mean_and_square,
@@ -58,7 +58,8 @@ def error_per_length(model: Model, weights: Floats, exploration: float) -> float
     for p in range(panel_count(dim)):
         squares += view(Vectors, weights)[p] * view(Vectors, weights)[p]
         in_range += count_bits(lanes_reaching(view(Vectors, model.diagonal)[p], SMALLEST_DIAGONAL))
-    reach = math.sqrt(lane_sum(squares)) + exploration * math.sqrt(dim / model.ridge)
+    widest = (1.0 + model.stretch) * math.sqrt(dim / model.ridge)
+    reach = math.sqrt(lane_sum(squares)) + exploration * widest
     return (2 * dim + 8) * 2.0**-24 * reach if in_range == dim else math.inf
 
 
@@ -72,7 +73,7 @@ def error_at(slope: float, square: float, exploration: float) -> float:
 def round_model(rounded: Singles, model: Model, taste: Floats) -> None:
     """Write the weights, which are `taste`, and then D and W. That is all but the header."""
     source = view(Vectors, model.weights)
-    for p in range(model.factor_size - 1):
+    for p in range(factor_size(model) - 1):
         store_singles(rounded + LANES * p, source[p])
     for p in range(panel_count(model.dim)):
         store_singles(rounded + LANES * p, view(Vectors, taste)[p])
@@ -125,7 +126,7 @@ def screen(
     """
     dim, count, scores = model.dim, offer.count, view(Vectors, offer.scores)
     starts, results = view(Ints, work), view(Singles, work + TILE)
-    rounded, tile = results + 3 * TILE, results + (3 * TILE + 2 * LANES * (model.factor_size >> 1))
+    rounded, tile = results + 3 * TILE, results + (3 * TILE + 2 * LANES * (factor_size(model) >> 1))
     slope = error_per_length(model, taste, exploration) + 0.5 * slack
     round_model(rounded, model, taste)
 

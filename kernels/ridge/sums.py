@@ -3,7 +3,7 @@
 from dynucb.kernels.language.jit import inline, routine
 from dynucb.kernels.language.pointers import Floats, Vectors, view
 from dynucb.kernels.language.simd import LANES, keep_first, lane_sum, zeros
-from dynucb.kernels.ridge.layout import Model, panel_count, panel_of
+from dynucb.kernels.ridge.layout import Model, factor_size, panel_count, panel_of
 
 
 @inline
@@ -27,14 +27,14 @@ def trace_of_gram(model: Model) -> float:
 
 @routine
 def clear_sums(model: Model) -> None:
-    for p in range(model.size - model.factor_size):
+    for p in range(model.size - factor_size(model)):
         view(Vectors, model.sums)[p] = zeros()
 
 
 @routine
 def add_scaled_sums(target: Model, source: Model, scale: float) -> None:
     total, added = view(Vectors, target.sums), view(Vectors, source.sums)
-    for p in range(target.size - target.factor_size):
+    for p in range(target.size - factor_size(target)):
         total[p] += scale * added[p]
 
 

@@ -113,3 +113,31 @@ def test_a_decision_that_lacks_a_field_raises(field):
     delattr(decision, field)
     with pytest.raises(AttributeError):
         policy.update(decision, 1.0)
+
+
+@pytest.mark.parametrize("method", ["select", "update"])
+def test_a_change_just_before_the_native_call_is_seen(method):
+    """A debugger's hook lets other threads in there."""
+    policy, context = dynucb.LinUCB(1, per="arm", arms=["old"]), np.ones(1)
+    decision = policy.select(context)
+    policy.update(policy.select(context), 0.0, weight=0)
+    changes = [
+        lambda: (
+            (policy.remove_arm("old"), policy.add_arm("new"))
+            if method == "select"
+            else (policy.set_params(ridge=2.0), gc.collect())
+        )
+    ]
+    policy._make_room(1)
+
+    def hook(frame, event, function):
+        if event == "c_call" and function.__name__ == "instant" and changes:
+            changes.pop()()
+
+    sys.setprofile(hook)
+    try:
+        result = policy.select(context) if method == "select" else policy.update(decision, 1.0)
+    finally:
+        sys.setprofile(None)
+    assert not changes
+    assert result.arm == "new" if method == "select" else policy.n_updates == 1

@@ -143,3 +143,15 @@ def test_small_work_starts_no_thread(pools, monkeypatch):
 def test_n_jobs_counts_as_in_scikit_learn(monkeypatch):
     monkeypatch.setattr(_threads.os, "sched_getaffinity", lambda _: range(8), raising=False)
     assert list(map(_threads.thread_count, [None, 1, 3, -1, -2, -99])) == [1, 1, 3, 8, 7, 1]
+
+
+def test_where_no_thread_can_start_the_caller_does_all_the_work(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    rows, arms = np.random.default_rng(0).normal(size=(100_000, 25)), np.arange(100_000) % 50
+    monkeypatch.setattr("threading.Thread.start", refuse)
+    one, two = (
+        dynucb.LinUCB(25, per="arm", n_jobs=n).learn(rows, rows[:, 0], arms=arms) for n in (1, 2)
+    )
+    np.testing.assert_array_equal(one.predict(rows[0]), two.predict(rows[0]))

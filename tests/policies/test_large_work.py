@@ -1,5 +1,6 @@
 """The short cuts for long logs, big catalogues and many contexts give what the long way does."""
 
+import copy
 import tracemalloc
 
 import numpy as np
@@ -163,3 +164,21 @@ def test_a_long_log_with_one_bad_feature_teaches_nothing(weight, value, arm):
     with pytest.raises(ValueError, match=r"features\[777, 1\] is"):
         policy.learn(features, np.ones(20_000), arms=arms, weights=weights)
     assert (policy.n_updates, len(policy.arms)) == (0, 0)
+
+
+@pytest.mark.parametrize("kind", ["per-arm", "per-user", "mean", "hierarchical", "auto"])
+@pytest.mark.parametrize("scale", [1e3, 1e5, 1e7])
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_short_cuts_allow_for_widths_that_rounding_has_stretched(kind, scale, is_restored):
+    random = np.random.default_rng(0)
+    collinear = random.normal(size=(3000, 2)) @ random.normal(size=(2, 8)) * scale
+    ids = random.integers(12, size=3000)
+    policy = make(kind, dim=8).learn(collinear, random.random(3000), users=ids % 3, arms=ids)
+    policy.decay(0.9)
+    policy = copy.deepcopy(policy) if is_restored else policy
+    tables = random.normal(size=(100, 8) if kind == "per-arm" else (100, 40, 8)) * scale
+    if kind != "per-arm":  # Near ties
+        tables = tables[:, :1] + tables * 10.0 ** random.integers(-7, 0, (100, 1, 1))
+    best = [policy.predict(table, 0).score.argmax() for table in tables]
+    assert [policy.select(table, 0).index for table in tables] == best
+    assert policy.select_many(tables, [0] * 100).indices.tolist() == best
