@@ -11,7 +11,7 @@ from dynucb._interrupts import uninterrupted
 
 W = TypeVar("W")
 
-_TURNS = 8  # for each thread, so that a slow one holds up the others only briefly
+_TURNS = 16  # for each thread, so that a slow one holds up the others only briefly
 
 
 def optional_jobs(n_jobs: Any) -> int | None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynucb._arrays import FloatArray, IntArray
+from dynucb._arrays import FloatArray
 from dynucb._decisions import Decisions
 from dynucb._frames import Columns, read_features
 from dynucb._ids import Coded, Id, IdsLike, Lookup, encode
@@ -111,13 +111,14 @@ class Batching(Posing):
         state, (table, batch, users, ids, _) = self._state, offers
         batch.count = batch.count if ids is None else len(ids)
         state.shelf.make_room_for(batch.count)
-        slots: IntArray = np.full(batch.size, -1 if self._per == "arm" else 0)
         if self._per == "user" and users is not None:
-            slots = np.array(list(map(self._slot_of, users.distinct)), np.int64)[users.codes]
+            slots = np.array(list(map(self._slot_of, users.distinct)), np.int64).take(users.codes)
+        else:
+            slots = np.full(batch.size, -1 if self._per == "arm" else 0)
         tickets = np.empty((batch.size, TICKET_HEADER + self._n_features))
         batch.users, batch.tickets = address_of(slots), address_of(tickets)
         if self._per == "arm" and ids:
-            batch.arms = self._arm_list(ids) + tickets.itemsize
+            batch.arms = self._lineup.address_of(ids) + tickets.itemsize
         self._insist(lambda: _select_all(state, batch, self._n_jobs), table)
         return tickets
 

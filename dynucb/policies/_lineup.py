@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from dynucb._ids import Id
 from dynucb._registry import Registry
@@ -24,11 +24,10 @@ class Known(NamedTuple):
     ids: list[Id]
     arm_list: ArmList
     span: float  # the fewest rows whose numbers include every id, or infinity
-    are_in_order: bool  # whether the ids are 0, 1, 2 and so on
 
 
 _NO_ARMS = ArmList([])
-_UNSETTLED = None, _NO_ARMS.address
+_UNSETTLED = (None, _NO_ARMS.address) * 2
 
 
 class Lineup:
@@ -36,23 +35,26 @@ class Lineup:
         self._registry, self.declared = registry, declared
         #: For each removed arm, the policy's count of removals just after it went.
         self.removed: dict[Id, int] = {}
-        #: The known arms' ids and address, if one context and a row for each both stand for them.
-        #: `drivers.instant` keeps hold of this very list.
-        self.settled: list[object] = [*_UNSETTLED]
+        #: The last answers of `default_for`, in the very list that `drivers.instant` reads.
+        self.settled: list[Any] = [*_UNSETTLED]
 
     @cached_property
     def known(self) -> Known:
         ids, slots = self._registry.entries()
         ends = (name + 1 if isinstance(name, int) and name >= 0 else inf for name in ids)
-        return Known(ids, ArmList(slots), max(ends, default=0), ids == [*range(len(ids))])
+        return Known(ids, ArmList(slots), max(ends, default=0))
 
     @property
     def ids(self) -> list[Id]:
         return self.known.ids
 
-    def is_default(self, ids: Sequence[Id]) -> bool:
-        """Whether this very list is `ids`. It does not build that, which would visit every arm."""
-        return "known" in vars(self) and ids is self.known.ids
+    def address_of(self, ids: Sequence[Id]) -> Any:
+        """These arms as kernels take them. The address lasts until the next call."""
+        for default, address in self.settled[:2], self.settled[2:]:
+            if ids is default:
+                return address
+        self._named = ArmList(map(self._registry.find, ids))
+        return self._named.address
 
     def note_added(self, arm: Id) -> None:
         self._unsettle()
@@ -79,10 +81,11 @@ class Lineup:
         """The arms that are meant when none are named: for one context, or for a row each."""
         known = self.known
         numbered = self.declared is None and known.span < inf
-        if not numbered or known.are_in_order:
-            self.settled[:] = known.ids, known.arm_list.address
         if rows is not None and numbered and known.span <= rows:
-            return range(rows)
+            if self.settled[2] != range(rows):
+                numbers = ArmList(map(self._registry.find, range(rows)))
+                self.settled[2:], self._kept_alive = (range(rows), numbers.address), numbers
+            return cast(range, self.settled[2])
         if not known.ids:
             raise ValueError(
                 "this policy knows no arms yet. Pass arms= here or when making it, or call add_arm."
@@ -92,4 +95,6 @@ class Lineup:
                 f"there are {rows} candidates, but this policy knows {len(known.ids)} arms. "
                 "Say which arm each candidate is."
             )
+        start = 0 if rows is None else 2
+        self.settled[start : start + 2] = known.ids, known.arm_list.address
         return known.ids

@@ -7,7 +7,6 @@ from dynucb._arrays import FloatArray
 from dynucb._frames import Columns, read_features
 from dynucb._ids import Id, IdsLike, as_id, as_ids
 from dynucb.policies._foundation import Foundation
-from dynucb.policies._lineup import ArmList
 
 _NO_CANDIDATES = "there are no candidates to choose from"
 
@@ -42,7 +41,7 @@ class Posing(Foundation):
         count = len(table)
         ids = self._eligible(arms, None if per == "arm" and count == 1 else count)
         if per == "arm" and ids:
-            count, arm_list = len(ids), self._arm_list(ids)
+            count, arm_list = len(ids), self._lineup.address_of(ids)
         self._check_width(table)
         self._state.shelf.make_room_for(count)
         return Posed(table, slot, arm_list, count, user, ids, columns)
@@ -57,13 +56,6 @@ class Posing(Foundation):
         if rows is not None and len(ids) != rows:
             raise ValueError(f"arms has {len(ids)} ids, but features has {rows} candidates")
         return ids
-
-    def _arm_list(self, ids: Sequence[Id]) -> Any:
-        """The address of these arms as kernels take them. It lasts until the next call."""
-        if self._lineup.is_default(ids):
-            return self._lineup.known.arm_list.address
-        self._named_arms = ArmList(map(self._owners.find, ids))
-        return self._named_arms.address
 
     def _insist(self, attempt: Callable[[], int], table: FloatArray) -> int:
         """The status of an attempt to score. A refusal raises, with nothing drawn."""

@@ -14,7 +14,7 @@ from dynucb.kernels.drivers.learning import learn_row
 from dynucb.kernels.explore.choose import choose, follow_leader, score_offer, write_features
 from dynucb.kernels.explore.gradient import give_feedback
 from dynucb.kernels.explore.leaders import sole_leader
-from dynucb.kernels.explore.state import TICKET_HEADER, Ticket
+from dynucb.kernels.explore.state import FIXED, TICKET_HEADER, Ticket
 from dynucb.kernels.language.jit import entry, inline, routine
 from dynucb.kernels.language.loads import are_below, within
 from dynucb.kernels.language.pointers import WORD, Floats, Ints, address, prefetch, view
@@ -24,6 +24,7 @@ from dynucb.kernels.offer import want, want_rows
 from dynucb.kernels.owners import expect, owner_at
 from dynucb.kernels.policy import LARGEST, Policy, has_room
 
+CHOSEN = -2  # in place of a leader: the whole ticket is written
 FETCHED = 128  # candidates of an offer whose rewards and row numbers are fetched ahead
 
 
@@ -104,13 +105,17 @@ def look_ahead(policy: Policy, batch: Batch, t: int) -> None:
 def find_leaders(policy: Policy, batch: Batch) -> int:
     """Fill in `batch.leaders`. What is wrong with an offer is left for `select_many` to find."""
     for t in range(batch.done, batch.size):
-        if batch.leaders[t] >= 0:
-            continue
-        look_ahead(policy, batch, t + 1)
         pose(policy, batch, t)
-        batch.leaders[t] = leader = sole_leader(policy.offer) if score_and_check(policy, 1) else -1
-        if leader >= 0:
-            write_features(policy, ticket_of(policy, batch, t), leader)
+        ticket, leader = ticket_of(policy, batch, t), batch.leaders[t]
+        if leader < 0:
+            look_ahead(policy, batch, t + 1)
+            leader = sole_leader(policy.offer) if score_and_check(policy, 1) else -1
+            if leader >= 0:
+                write_features(policy, ticket, leader)
+        if leader >= 0 and policy.explorer.kind == FIXED and policy.explorer.epsilons[0] == 0.0:
+            follow_leader(policy, ticket, leader)  # Without an explorer, this draws nothing.
+            leader = CHOSEN
+        batch.leaders[t] = leader
     return 0
 
 
@@ -118,8 +123,10 @@ def find_leaders(policy: Policy, batch: Batch) -> int:
 def select_many(policy: Policy, batch: Batch) -> int:
     """Write the ticket of every offer, with no learning in between."""
     for t in range(batch.done, batch.size):
-        pose(policy, batch, t)
         ticket, leader = ticket_of(policy, batch, t), batch.leaders[t] if batch.leaders else -1
+        if leader == CHOSEN:
+            continue
+        pose(policy, batch, t)
         if leader < 0:
             look_ahead(policy, batch, t + 1)
             if not score_and_check(policy, 1):

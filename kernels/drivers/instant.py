@@ -35,6 +35,7 @@ from dynucb.kernels.language.objects import (
     item_of,
     length_of,
     list_item,
+    matrix_of,
     new_bytes,
     new_instance,
     new_int,
@@ -59,7 +60,8 @@ FETCHED = 1024  # floats of an offer that are asked for at once, in case they ar
 
 
 #: The self of each function is a tuple: a `Mould` as bytes, the policy's address, the dicts of the
-#: owners' slots, and a list of the default arms' ids or None and their address for `pose`.
+#: owners' slots, and the lineup. That is a list of the default arms' ids or None, and their address
+#: for `pose`: first for an offer of one row, and then for one of several.
 MOULD, POLICY, SLOTS, LINEUP = range(4)
 
 
@@ -173,7 +175,8 @@ def select(own: Object, arguments: Objects, count: int) -> Object:
 
     last_end = offer.features + offer.stride * offer.count
     if ids is NONE:
-        ids, arms = list_item(lineup, 0), view(Ints, int_of(list_item(lineup, 1)))
+        start = 0 if matrix_of(features)[2] == 1 or lock is NONE else 2
+        ids, arms = list_item(lineup, start), view(Ints, int_of(list_item(lineup, start + 1)))
         is_posed = pose(policy, features, slot, arms)
     else:
         is_posed = name_arms(policy, slots, ids) and pose(policy, features, slot, offer.named)

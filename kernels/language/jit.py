@@ -23,7 +23,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
-from dynucb.kernels.language.loops import PlainLoops
+from dynucb.kernels.language.pipeline import Pipeline
 from dynucb.kernels.language.primitives import numba_type
 
 P = ParamSpec("P")
@@ -35,7 +35,7 @@ _OPTIONS = {
     "error_model": "numpy",
     "fastmath": {"contract"},
     "_nrt": False,
-    "pipeline_class": PlainLoops,
+    "pipeline_class": Pipeline,
 }
 
 # No writable folder, a full disk, or a cache file that was cut short.

@@ -58,6 +58,15 @@ def test_usual_input_needs_no_care(kind, reward, monkeypatch):
     assert policy.n_updates == 34
 
 
+def test_numbered_arms_that_came_out_of_order_need_no_care(monkeypatch):
+    policy = dynucb.LinUCB(1, per="arm", alpha=0).learn([[1]] * 3, [3, 1, 2], arms=[2, 0, 1])
+    offers = np.ones(1), np.ones((4, 1))
+    for offered in offers:
+        policy.select(offered)
+    forbid_care(monkeypatch)
+    assert [(d.index, d.arm) for d in map(policy.select, offers)] == [(0, 2), (2, 2)]
+
+
 def test_users_past_the_first_dict_are_found(monkeypatch):
     monkeypatch.setattr(_registry, "_FIRST_USERS", 2)
     users = [*range(-40, 40), 10**30, *"abcdefgh"]

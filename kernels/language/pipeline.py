@@ -1,8 +1,8 @@
-"""Have LLVM compile each loop as it is written.
+"""Numba's pipeline, less the work that does these kernels no good.
 
-The kernels' loops are short, and already work on vectors. LLVM would unroll or vectorise them for
-long runs, which adds branches to every short one, and a third to the time that compiling takes.
-Loops of a fixed length are still unrolled.
+- Their loops are short, and already work on vectors. LLVM would unroll or vectorise them for long
+  runs, which adds branches to every short one. Loops of a fixed length are still unrolled.
+- An inline function is optimised inside its callers, and needs no machine code of its own.
 """
 
 from typing import Any
@@ -22,6 +22,7 @@ _HINTS = [
     ["llvm.loop.vectorize.width", INT32(1)],
     ["llvm.loop.interleave.count", INT32(1)],
 ]
+_IDLE = {"InlineClosureLikes", "NopythonRewrites"}  # Kernels have no closures and no arrays.
 
 
 class _Lower(Lower):  # type: ignore[misc]
@@ -51,14 +52,26 @@ class _Lower(Lower):  # type: ignore[misc]
 class _Lowering(NativeLowering):  # type: ignore[misc]
     _name, lowering_class = "dynucb_lowering", _Lower
 
+    def run_pass(self, state: Any) -> bool:
+        state.flags.no_compile = state.flags.no_compile or state.flags.forceinline
+        super().run_pass(state)
+        if state.flags.forceinline:
+            library, stand_in = state.library, [].clear  # Numba knows it by some built-in function.
+            library._optimize_final_module = lambda: None
+            library._finalize_final_module = lambda: setattr(library, "_finalized", True)
+            state.targetctx.insert_user_function(stand_in, state.cr.fndesc, [library])
+            state.cr = state.cr._replace(cfunc=stand_in)
+        return True
 
-class PlainLoops(Compiler):  # type: ignore[misc]
-    """Numba's own pipeline, with the hints on each loop."""
+
+class Pipeline(Compiler):  # type: ignore[misc]
+    """Numba's own, with our lowering."""
 
     def define_pipelines(self) -> list[Any]:
         (pipeline,) = super().define_pipelines()
         pipeline.passes = [
             (_Lowering if step is NativeLowering else step, purpose)
             for step, purpose in pipeline.passes
+            if step.__name__ not in _IDLE
         ]
         return [pipeline]
