@@ -7,7 +7,7 @@ from numba.core import cgutils
 
 from dynucb.kernels.language.jit import has_avx512, inline
 from dynucb.kernels.language.pointers import Floats, Ints, Singles, Vectors, view
-from dynucb.kernels.language.primitives import INT32, INT64, SINGLE, call_llvm, primitive
+from dynucb.kernels.language.primitives import DOUBLE, INT32, INT64, SINGLE, call_llvm, primitive
 from dynucb.kernels.language.simd import (
     LANES,
     REGISTER,
@@ -23,6 +23,7 @@ from dynucb.kernels.language.simd import (
 SINGLE_LANES = 16 if has_avx512() else 8
 
 _SINGLES, _NUMBERS = ir.VectorType(SINGLE, LANES), ir.VectorType(INT64, LANES)
+_HALF = ir.VectorType(DOUBLE, LANES // 2)
 
 
 def _at(builder: Any, base: Any, offset: Any, register: Any = REGISTER) -> Any:
@@ -32,15 +33,16 @@ def _at(builder: Any, base: Any, offset: Any, register: Any = REGISTER) -> Any:
     return builder.bitcast(start, register.as_pointer())
 
 
-def _load_rows(builder: Any, source: Any, starts: Any, count: int) -> list[Any]:
+def _load_rows(
+    builder: Any, source: Any, starts: Any, count: int, register: Any = REGISTER
+) -> list[Any]:
     starts = builder.bitcast(starts, INT64.as_pointer())
     offsets = [builder.load(builder.gep(starts, [INT64(i)])) for i in range(count)]
-    return [builder.load(_at(builder, source, offset), align=1) for offset in offsets]
+    return [builder.load(_at(builder, source, offset, register), align=1) for offset in offsets]
 
 
-def _store_columns(builder: Any, target: Any, stride: Any, rows: list[Any]) -> None:
-    # Without AVX-512, rows arrive in halves, so swapping the halves first is free.
-    for size in (1, 2, 4) if has_avx512() else (4, 2, 1):
+def _store_columns(builder: Any, target: Any, stride: Any, rows: list[Any], sizes: Any) -> None:
+    for size in sizes:
         for i in (i for i in range(LANES) if not i & size):
             rows[i], rows[i + size] = swap_blocks(builder, rows[i], rows[i + size], size)
     for j, column in enumerate(rows):
@@ -89,7 +91,11 @@ def are_below(builder: Any, rows: Any, count: Any, stop: Any) -> Any:
 @primitive(None, Floats, int, Floats, Ints)
 def transpose(builder: Any, target: Any, stride: Any, source: Any, starts: Any) -> None:
     """target[j * stride + i] = source[starts[i] + j] for i and j below 8."""
-    _store_columns(builder, target, stride, _load_rows(builder, source, starts, LANES))
+    rows = []
+    for first in 0, 4:  # Loading by halves does the first of three rounds of swaps.
+        halves = _load_rows(builder, _at(builder, source, INT64(first)), starts, LANES, _HALF)
+        rows += [shuffle(builder, halves[i], halves[i + 4], range(LANES)) for i in range(4)]
+    _store_columns(builder, target, stride, rows, (1, 2))
 
 
 @primitive(None, Singles, int, Floats, Ints)
@@ -99,7 +105,8 @@ def transpose_to_singles(builder: Any, target: Any, stride: Any, source: Any, st
     rows = [builder.fptrunc(row, _SINGLES) for row in loaded]
     if SINGLE_LANES > LANES:
         rows = [shuffle(builder, rows[i], rows[LANES + i], range(2 * LANES)) for i in range(LANES)]
-    _store_columns(builder, target, stride, rows)
+    # Without AVX-512, rows arrive in halves, so swapping the halves first is free.
+    _store_columns(builder, target, stride, rows, (1, 2, 4) if has_avx512() else (4, 2, 1))
 
 
 @primitive(Vector, Singles)

@@ -54,6 +54,8 @@ class Vector:
 
         def __add__(self, other: Self | float) -> Self: ...
 
+        def __abs__(self) -> Self: ...
+
         __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __add__
 
 
@@ -101,6 +103,17 @@ def _define_lanewise(instruction: str, *functions: Callable[[Any, Any], Any]) ->
             lower_builtin(function, *kinds)(lower)
 
 
+@lower_builtin(abs, VectorType)  # type: ignore[untyped-decorator]
+def _magnitudes(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+    is_split, bits = len(signature.args[0].widths) > 1, signature.args[0].bits
+    registers = cgutils.unpack_tuple(builder, operands[0]) if is_split else operands
+    results = [
+        call_llvm(builder, f"llvm.fabs.v{r.type.count}f{bits}", r.type, r) for r in registers
+    ]
+    return cgutils.pack_struct(builder, results) if is_split else results[0]
+
+
+type_callable(abs)(lambda context: lambda kind: kind if isinstance(kind, VectorType) else None)
 _define_lanewise("fadd", operator.add, operator.iadd)
 _define_lanewise("fsub", operator.sub, operator.isub)
 _define_lanewise("fmul", operator.mul, operator.imul)

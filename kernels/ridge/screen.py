@@ -33,7 +33,6 @@ from dynucb.kernels.offer import Offer
 from dynucb.kernels.ridge.layout import TILE, Model, factor_size, panel_count
 from dynucb.kernels.ridge.shortlist import UNDERFLOW, shortlist
 from dynucb.kernels.ridge.tiles import (
-    mean_and_square,
     plan_fetching,
     start_tile,
     variance,
@@ -95,7 +94,10 @@ def score_rough(
 ) -> None:
     """results = the means, the squared lengths and the variances of one tile."""
     out, tile, padded = view(Rough, results), view(Rough, filled), LANES * panel_count(dim + 1)
-    out[0], out[1] = mean_and_square(rounded, dim, tile)
+    mean, length = rounded[0] * tile[0], tile[0] * tile[0]
+    for j in range(1, dim):
+        mean, length = mean + rounded[j] * tile[j], length + tile[j] * tile[j]
+    out[0], out[1] = mean, length
     out[2] = variance(rounded + 2 * padded, rounded + padded, dim, tile, offer, fetches_all != 0)
 
 

@@ -79,14 +79,14 @@ def block_of(lower: Pointer[float], dim: int, row: int, column: int) -> Pointer[
 
 
 @inline
-def mean_and_square(
+def mean_and_size(
     weights: Pointer[float], dim: int, tile: Pointer[Vector]
 ) -> tuple[Vector, Vector]:
-    """w'x and x'x"""
-    mean, square = weights[0] * tile[0] + 0.0, tile[0] * tile[0]
+    """w'x, and the sum of |x_j|, which costs the multipliers nothing."""
+    mean, size = weights[0] * tile[0] + 0.0, abs(tile[0])
     for j in range(1, dim):
-        mean, square = mean + weights[j] * tile[j], square + tile[j] * tile[j]
-    return mean, square
+        mean, size = mean + weights[j] * tile[j], size + abs(tile[j])
+    return mean, size
 
 
 @inline
@@ -151,8 +151,9 @@ def score_tiles(model: Model, offer: Offer, exploration: float, level: float, wo
         while offer.count - done > TILE // 2:
             fill_tile(tile, TILE, dim, offer, done, starts)
             fetches_all = plan_fetching(offer, dim, done + TILE, TILE)
-            view(Wide, offer.means + done)[0], squares = mean_and_square(weights, dim, wide)
-            view(Wide, work)[0] = squares
+            view(Wide, offer.means + done)[0], view(Wide, work)[0] = mean_and_size(
+                weights, dim, wide
+            )
             for p in range(TILE // LANES):
                 longest = maximum(view(Vectors, work)[p], longest)
             view(Wide, offer.widths + done)[0] = variance(
@@ -168,10 +169,10 @@ def score_tiles(model: Model, offer: Offer, exploration: float, level: float, wo
         if LANES * p >= done:
             fill_tile(tile, LANES, dim, offer, LANES * p, starts)
             fetches_all = math.isnan(level) and plan_fetching(offer, dim, LANES * (p + 1), LANES)
-            means[p], square = mean_and_square(weights, dim, narrow)
-            longest = maximum(square, longest)
+            means[p], size = mean_and_size(weights, dim, narrow)
+            longest = maximum(size, longest)
             widths[p] = variance(lower, diagonal, dim, narrow, offer, fetches_all)
         widths[p] = sqrt(widths[p])
         scores[p] = means[p] + exploration * widths[p]
     if math.isnan(level):
-        offer.peak = 2.0 * math.sqrt(lane_max(longest))
+        offer.peak = lane_max(longest)
