@@ -14,7 +14,7 @@ S = TypeVar("S", bound=ctypes.Structure)
 
 LINE = 64  # bytes in a cache line
 _PAGE = 1 << 16  # bytes, at most, unless one record is larger
-_SLAB = 1 << 23  # bytes. No growth takes long, and yet such a slab may get huge pages
+_SLAB = 1 << 23  # bytes. NumPy asks for huge pages for half of this or more
 
 
 def address_of(target: NDArray[Any] | ctypes.Structure) -> Any:
@@ -78,7 +78,8 @@ class Slabs:
             table = self.table
             page_size, known = table.size << table.shift, self.capacity >> table.shift
             most, needed = _SLAB // page_size, -((self.capacity - records) >> table.shift)
-            growth = known if known < most // 8 else most  # It doubles, and then leaps.
+            # The first touch of a huge page can stall a call, so slow growth takes only a few.
+            growth = most if most // 8 <= known < 2 * most else min(known, most // 4)
             count = max(min(max(growth, needed), most), 1)
             slab = aligned_zeros(count * page_size // WORD)
             pages = self._pages
