@@ -27,8 +27,8 @@ def measure(data: Path | None) -> Iterator[Figure]:
         truth = solved(rows, rewards, UPDATES // POOL, probes)
         policy = dynucb.LinUCB(DIM)
         for _ in range(UPDATES // POOL):
-            order = random.permutation(POOL)
-            policy.learn(rows[order], rewards[order])
+            order = random.permutation(POOL)[:, None]  # `learn` would sum them, and solve once.
+            dynucb.simulate(policy, dynucb.Rounds(rows[order], rewards[order]))
         yield Figure(f"Error after 1e7 updates: {name}", error(policy, probes, truth), most=1e-9)
         rebuilt = dynucb.LinUCB(DIM).merge(policy)
         yield Figure("The same, rebuilt from the sums", error(rebuilt, probes, truth), most=1e-6)
