@@ -119,6 +119,14 @@ def read(path: str | os.PathLike[str]) -> Snapshot:
     return Snapshot(header, arrays)
 
 
+def _read_header(data: bytes) -> tuple[int, tuple[int, ...], bool, np.dtype[Any]]:
+    """Where an array's values start, their shape, whether in Fortran order, and their type."""
+    stream = io.BytesIO(data)
+    npy.read_magic(stream)
+    shape, is_fortran, dtype = npy.read_array_header_1_0(stream)
+    return stream.tell(), shape, is_fortran, dtype
+
+
 def _read_arrays(archive: zipfile.ZipFile, size: int) -> dict[str, NDArray[Any]]:
     members = archive.infolist()
     require(all(m.compress_type == zipfile.ZIP_STORED for m in members), "it is compressed")
@@ -127,12 +135,13 @@ def _read_arrays(archive: zipfile.ZipFile, size: int) -> dict[str, NDArray[Any]]
     arrays = {}
     for member in members:
         data = archive.read(member)  # This checks the CRC, before anything is believed.
-        stream = io.BytesIO(data)
-        npy.read_magic(stream)
-        shape, is_fortran, dtype = npy.read_array_header_1_0(stream)
-        fits = math.prod(shape) * dtype.itemsize == len(data) - stream.tell()
+        try:
+            start, shape, is_fortran, dtype = _read_header(data)
+        except SystemError:  # Some releases of Python 3.11 fail if two threads parse at once.
+            start, shape, is_fortran, dtype = _read_header(data)
+        fits = math.prod(shape) * dtype.itemsize == len(data) - start
         require(fits and not dtype.hasobject, f"{member.filename} is not the size that it claims")
-        array = np.frombuffer(data, dtype, offset=stream.tell())
+        array = np.frombuffer(data, dtype, offset=start)
         arrays[member.filename.removesuffix(".npy")] = array.reshape(
             shape, order="F" if is_fortran else "C"
         )

@@ -9,7 +9,10 @@ import numpy as np
 
 def unpack(path):
     with np.load(path, allow_pickle=False) as archive:
-        arrays = dict(archive)
+        try:
+            arrays = dict(archive)
+        except SystemError:  # Some releases of Python 3.11 fail if two threads parse at once.
+            arrays = dict(archive)
     return json.loads(arrays.pop("header").tobytes()), arrays
 
 

@@ -1,5 +1,6 @@
 """One policy, many threads."""
 
+import ast
 import copy
 import itertools
 import subprocess
@@ -283,3 +284,17 @@ print(sum(rewards))
 
 def test_threads_that_load_different_kernels_at_once_do_not_deadlock():
     assert subprocess.check_output([sys.executable, "-c", FIRST_USE], timeout=300).strip() == b"8.0"
+
+
+def test_a_load_outlasts_a_parse_that_another_thread_upset(tmp_path, monkeypatch):
+    faults, parse = [SystemError("AST constructor recursion depth mismatch")], ast.literal_eval
+
+    def upset(text):
+        if faults:
+            raise faults.pop()
+        return parse(text)
+
+    make("club-random").save(tmp_path / "policy.npz")
+    monkeypatch.setattr(ast, "literal_eval", upset)
+    assert dynucb.load(tmp_path / "policy.npz").n_updates == 0
+    assert not faults
