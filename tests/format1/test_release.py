@@ -1,0 +1,22 @@
+"""The first release's pickles load, and its seeds make the same choices."""
+
+import json
+import pickle
+
+import pytest
+
+import benches.loopback  # noqa: F401, since one pickle imports Ray
+from tests.format1.write import FOLDER, describe, picks
+from tests.policies.kinds import EXPLORERS
+
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+
+
+def test_pickled_results_data_and_classes_load_and_work():
+    assert describe(pickle.loads((FOLDER / "objects.pickle").read_bytes())) == EXPECTED["objects"]
+
+
+@pytest.mark.parametrize("case", EXPECTED["picks"])
+def test_a_seed_makes_the_choices_that_it_made(case):
+    kind, explorer = case.split(", ")
+    assert picks(kind, EXPLORERS[explorer]) == EXPECTED["picks"][case]
