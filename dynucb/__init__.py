@@ -12,11 +12,14 @@ The public names are those in `__all__`, here and in `dynucb.datasets`, `dynucb.
 import importlib
 from typing import TYPE_CHECKING
 
-from dynucb._cache_folders import install_locator as _install_locator
-from dynucb._compare import compare
-from dynucb._comparison import Comparison, Outcome
-from dynucb._decisions import Decision, Decisions, Prediction, Slate
-from dynucb._explorers import (
+from dynucb._loading import load
+from dynucb._moved import forward_old_modules as _forward_old_modules
+from dynucb.decisions._decisions import Decision, Decisions, Prediction, Slate
+from dynucb.engine._cache_folders import install_locator as _install_locator
+from dynucb.evaluation._estimators import Estimate
+from dynucb.evaluation._evaluate import evaluate
+from dynucb.evaluation._evaluation import Evaluation
+from dynucb.explorers._explorers import (
     EpsilonDecreasing,
     EpsilonGreedy,
     Explorer,
@@ -24,12 +27,6 @@ from dynucb._explorers import (
     SquareCB,
     Thompson,
 )
-from dynucb._loading import load
-from dynucb._rounds import Rounds
-from dynucb._simulation import Result, simulate
-from dynucb.evaluation._estimators import Estimate
-from dynucb.evaluation._evaluate import evaluate
-from dynucb.evaluation._evaluation import Evaluation
 from dynucb.logs._encoded import EncodedPolicy
 from dynucb.logs._fit import fit
 from dynucb.policies._auto import AutoUCB
@@ -39,6 +36,10 @@ from dynucb.policies._hierarchical import HierarchicalUCB
 from dynucb.policies._linucb import GradientLinUCB, LinUCB
 from dynucb.policies._logistic import LogisticUCB
 from dynucb.policies._policy import Policy
+from dynucb.simulation._compare import compare
+from dynucb.simulation._comparison import Comparison, Outcome
+from dynucb.simulation._rounds import Rounds
+from dynucb.simulation._simulate import Result, simulate
 
 if TYPE_CHECKING:
     from dynucb import datasets
@@ -53,6 +54,7 @@ else:
 
 
 _install_locator()
+_forward_old_modules()
 
 __version__ = "0.1.0"
 __all__ = [

@@ -3,10 +3,10 @@
 import os
 from typing import Any
 
-from dynucb._archive import read
-from dynucb._checks import optional_seed
 from dynucb.logs._encoded import KIND, EncodedPolicy
 from dynucb.policies._policy import restore
+from dynucb.storage._archive import read
+from dynucb.validation._settings import optional_seed
 
 
 def load(path: str | os.PathLike[str], *, seed: int | None = None) -> Any:

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from dynucb._arrays import FloatArray
-from dynucb._comparison import Comparison, Outcome, brief, standard_error
 from dynucb.policies._policy import Policy
+from dynucb.simulation._comparison import Comparison, Outcome, brief, standard_error
+from dynucb.validation._arrays import FloatArray
 
 try:
     from matplotlib.axes import Axes

@@ -53,7 +53,7 @@ def test_a_second_process_reads_the_cache(copy):
 
 
 def test_a_change_to_an_inlined_function_in_another_file_takes_effect(copy):
-    source = copy / "dynucb" / "kernels" / "ridge" / "update.py"
+    source = copy / "dynucb" / "kernels" / "linalg" / "update.py"
     source.write_text(source.read_text().replace("+ reward * one_hot", "+ 2.0 * reward * one_hot"))
     assert run(copy) == (pytest.approx(1.6), 0)
 

@@ -10,17 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-#: The files at the top of the package that are not basics.
-FILES = {
-    "__init__": "dynucb",
-    "__main__": "cli",
-    "_compare": "compare",
-    "_comparison": "compare",
-    "_contenders": "compare",
-    "_loading": "load",
-    "_simulation": "simulate",
-    "plot": "plot",
-}
+FILES = {"__init__": "dynucb", "__main__": "cli"}
 
 
 def dotted(file: Path) -> str:
@@ -35,7 +25,7 @@ SOURCES = {dotted(file): file.read_text() for file in (ROOT / "dynucb").rglob("*
 
 def layer(module: str) -> str:
     _, name, *inner = module.split(".")
-    return name if inner else FILES.get(name, "basics")
+    return name if inner else FILES.get(name, name.lstrip("_"))
 
 
 def layers_below() -> dict[str, set[str]]:
@@ -95,12 +85,15 @@ def test_the_diagram_has_no_layer_or_file_that_is_gone():
 @pytest.mark.parametrize(
     ("planted", "fault"),
     [
-        ({"kernels.new": "from dynucb._ids import as_id"}, "kernels is not above basics"),
+        (
+            {"kernels.new": "from dynucb.validation._ids import as_id"},
+            "kernels is not above validation",
+        ),
         ({"policies.new": "def f():\n import dynucb.cli"}, "policies is not above cli"),
         ({"logs.new": "from ..evaluation import _evaluate"}, "logs is not above evaluation"),
         ({"compat.new": "from dynucb import LinUCB"}, "compat is not above dynucb"),
-        ({"datasets.new": "from dynucb import _loading"}, "datasets is not above load"),
-        ({"_new": "if TYPE_CHECKING:\n from .plot import sweep"}, "basics is not above plot"),
+        ({"datasets.new": "from dynucb import _loading"}, "datasets is not above loading"),
+        ({"_moved": "if TYPE_CHECKING:\n from .plot import sweep"}, "moved is not above plot"),
         ({"logs.a": "from . import b", "logs.b": "import dynucb.logs.a"}, "a cycle"),
         ({"new.__init__": ""}, "is in no layer"),
     ],

@@ -11,15 +11,15 @@ import numba
 import pytest
 
 import dynucb
-from dynucb import _cache_folders
 from dynucb.cli import _cache, _rehearsal, _warmup, main
+from dynucb.engine import _cache_folders
 
 ROOT = Path(__file__).parents[1]
 
 # It searches the heap, and so finds kernels wherever they were defined or made.
 WARM_UP = """
 import gc, importlib, json, dynucb.cli
-from dynucb.kernels.language.jit import Entry, Routine
+from dynucb.kernels.jit.compiling import Entry, Routine
 assert dynucb.cli.main(["warmup"]) == 0
 for module in MODULES:
     importlib.import_module(module)

@@ -15,7 +15,7 @@ from benches.peers.contenders.dynucb import Dynucb
 from benches.peers.contenders.numpy import NumPy
 from benches.peers.timing import BATCH, Effort, Race
 from benches.targets.measure import Figure
-from dynucb.kernels.language.jit import has_avx512
+from dynucb.kernels.jit.compiling import has_avx512
 
 START, END = "<!-- peers:start -->", "<!-- peers:end -->"
 CHART = "figures/peers.png"

@@ -13,8 +13,8 @@ from benches.targets.measure import Figure, interleaved
 from benches.workloads import unit_rows
 from dynucb import LinUCB
 from dynucb.kernels.drivers import serving
-from dynucb.kernels.language.jit import entry, has_avx512
-from dynucb.kernels.language.simd import LANES, broadcast, lane_sum
+from dynucb.kernels.jit.compiling import entry, has_avx512
+from dynucb.kernels.jit.simd import LANES, broadcast, lane_sum
 
 CANDIDATES, CALLS, STEPS = 256, 200, 10**6
 CHAINS = 12 if has_avx512() else 6  # as many as fit in the registers

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dynucb import kernels
-from dynucb._cache_folders import folder_for, folders, holds, write_fault
-from dynucb.kernels.language.jit import Entry, Routine, _fingerprint
+from dynucb.engine._cache_folders import folder_for, folders, holds, write_fault
+from dynucb.kernels.jit.compiling import Entry, Routine, _fingerprint
 
 Kernel = Entry[Any] | Routine
 

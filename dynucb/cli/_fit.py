@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from dynucb.cli._outputs import check_output, check_plot
-from dynucb.cli._portrait import portray
+from dynucb.cli._summary import summarise
 from dynucb.cli._terminal import printable, warnings_as_notices
 from dynucb.logs._fit import fit_log
 from dynucb.logs._items import read_items
@@ -36,12 +36,12 @@ def fit_command(
         surveyed = Log(log, roles, dialect, progress=True)
         fitted = fit_log(surveyed, read_items(items, item_features, surveyed), template, seed)
         fitted.save(out)
-        summary = (
+        report = (
             f"Fitted {type(fitted.policy).__name__} to {surveyed.n_rows:,} rows, with "
             f"{len(fitted.arms):,} arms and {fitted.policy.n_features:,} features. Saved {out}."
         )
-        print(printable(summary))
+        print(printable(report))
         if plot:
-            from dynucb.cli._log_figures import draw_portrait
+            from dynucb.cli._log_figures import draw_summary
 
-            draw_portrait(portray(fitted), plot)
+            draw_summary(summarise(fitted), plot)

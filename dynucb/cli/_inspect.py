@@ -8,7 +8,7 @@ import numpy as np
 
 from dynucb import load
 from dynucb.cli._outputs import check_plot
-from dynucb.cli._portrait import Portrait, portray
+from dynucb.cli._summary import Summary, summarise
 from dynucb.cli._terminal import print_table, printable, warnings_as_notices
 
 _TRAITS = 3
@@ -16,36 +16,36 @@ _TRAITS = 3
 
 def inspect_command(file: Path, as_json: bool, plot: Path | None) -> None:
     check_plot(plot, file)
-    portrait = portray(load(file))
+    summary = summarise(load(file))
     if as_json:
-        counted = {"grouped_by": portrait.noun, "n_groups": portrait.n_groups}
-        print(json.dumps(portrait.facts | counted | {"groups": _groups(portrait)}, indent=2))
+        counted = {"grouped_by": summary.noun, "n_groups": summary.n_groups}
+        print(json.dumps(summary.facts | counted | {"groups": _groups(summary)}, indent=2))
     else:
-        _print(portrait)
+        _print(summary)
     if plot:
-        from dynucb.cli._log_figures import draw_portrait
+        from dynucb.cli._log_figures import draw_summary
 
         with warnings_as_notices():
-            draw_portrait(portrait, plot)
+            draw_summary(summary, plot)
 
 
-def _groups(portrait: Portrait) -> list[dict[str, Any]]:
-    has_users, listed = portrait.facts["users"] is not None, []
-    for group, departures in zip(portrait.groups, portrait.departures(), strict=True):
+def _groups(summary: Summary) -> list[dict[str, Any]]:
+    has_users, listed = summary.facts["users"] is not None, []
+    for group, departures in zip(summary.groups, summary.departures(), strict=True):
         top = np.argsort(-np.abs(departures), kind="stable")[:_TRAITS]
         listed.append(
             {
                 "name": group.name,
                 "users": group.members if has_users else None,
                 "rows": group.rows,
-                "apart": {portrait.features[j]: departures[j] for j in top if departures[j]},
+                "apart": {summary.features[j]: departures[j] for j in top if departures[j]},
             }
         )
     return listed
 
 
-def _print(portrait: Portrait) -> None:
-    facts, noun = portrait.facts, portrait.noun
+def _print(summary: Summary) -> None:
+    facts, noun = summary.facts, summary.noun
     settings = ", ".join(f"{name}={value}" for name, value in facts["settings"].items())
     lines = {"Policy": facts["policy"], "Settings": settings}
     lines |= {key.title(): f"{facts[key]:,}" for key in ("rows", "users", "arms") if facts[key]}
@@ -63,10 +63,10 @@ def _print(portrait: Portrait) -> None:
             ", ".join(f"{label} ({gap:+.2g})" for label, gap in group["apart"].items()),
             *(f"{group[key]:,}" for key in counts),
         )
-        for group in _groups(portrait)
+        for group in _groups(summary)
     ]
-    title = f"{portrait.n_groups:,} {noun}{'s' * (portrait.n_groups != 1)}"
-    if len(rows) < portrait.n_groups:
+    title = f"{summary.n_groups:,} {noun}{'s' * (summary.n_groups != 1)}"
+    if len(rows) < summary.n_groups:
         title += f", of which the {len(rows)} largest"
     trait = "Weights that differ most from the others'" if len(rows) > 1 else "Largest weights"
     print_table(title, [noun.title(), trait, *map(str.title, counts)], rows, texts=2)

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dynucb import Evaluation
-from dynucb.cli._portrait import Portrait
+from dynucb.cli._summary import Summary
 from dynucb.cli._terminal import notice, printable
 from dynucb.plot import _COLOURS
 
@@ -35,22 +35,22 @@ def draw_evaluation(found: Evaluation, titles: dict[str, str], path: Path) -> No
         ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
 
 
-def draw_portrait(portrait: Portrait, path: Path) -> None:
-    departures = portrait.departures()
+def draw_summary(summary: Summary, path: Path) -> None:
+    departures = summary.departures()
     if not departures.any():
         notice("warning: There is nothing to draw: no weights of this policy stand out.")
         return
     top = np.sort(np.argsort(-np.abs(departures).max(axis=0), kind="stable")[:_MOST_FEATURES])
     names = [
-        f"{group.name} ({group.members:,} users)" if portrait.noun == "cluster" else group.name
-        for group in portrait.groups
+        f"{group.name} ({group.members:,} users)" if summary.noun == "cluster" else group.name
+        for group in summary.groups
     ]
     with _figure(path, 4.5 + 0.25 * len(names), 2.2 + 0.22 * len(top)) as ax:
         reach = np.abs(departures).max()
         image = ax.imshow(departures[:, top].T, "RdBu_r", vmin=-reach, vmax=reach, aspect="auto")
         ax.set_xticks(range(len(names)), list(map(_short, names)), rotation=45, ha="right")
-        ax.set_yticks(range(len(top)), [_short(portrait.features[j]) for j in top])
-        ax.set(title=portrait.facts["policy"], xlabel=portrait.noun.title())
+        ax.set_yticks(range(len(top)), [_short(summary.features[j]) for j in top])
+        ax.set(title=summary.facts["policy"], xlabel=summary.noun.title())
         ax.figure.colorbar(image, label="Weight" + ", less the mean" * (len(names) > 1))
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from dynucb import Comparison, Outcome, compare
-from dynucb._comparison import standard_error
 from dynucb.cli._experiments import CLUSTER_COUNTS, EXPERIMENTS, MEAN, POOLED, Experiment
 from dynucb.cli._spreadsheets import write_spreadsheets
 from dynucb.cli._terminal import COMPILING, notice, print_table
+from dynucb.simulation._comparison import standard_error
 
 _ALL = "lastfm", "delicious", "clicks"
 _INTERVAL = 1000  # rounds between the points of a curve

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dynucb import Comparison
-from dynucb._comparison import standard_error
+from dynucb.simulation._comparison import standard_error
 
 
 def write_spreadsheets(comparison: Comparison, data_name: str, stem: Path) -> None:

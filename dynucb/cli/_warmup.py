@@ -2,11 +2,11 @@
 
 import numba
 
-from dynucb._cache_folders import folders, write_fault
 from dynucb.cli._cache import all_kernels, survey
 from dynucb.cli._info import describe_target
 from dynucb.cli._terminal import notice, printable
-from dynucb.kernels.language.jit import Entry
+from dynucb.engine._cache_folders import folders, write_fault
+from dynucb.kernels.jit.compiling import Entry
 
 
 def warmup() -> None:

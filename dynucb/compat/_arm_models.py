@@ -10,21 +10,20 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from dynucb._archive import Snapshot
-from dynucb._arrays import FloatArray, IntArray
-from dynucb._checks import whole_number
-from dynucb._memory import address_of, load_words
-from dynucb.kernels import upkeep
-from dynucb.kernels.drivers import serving
-from dynucb.kernels.language.jit import address_of_routine
-from dynucb.kernels.language.pointers import WORD
+from dynucb.engine._memory import address_of, load_words
+from dynucb.kernels.drivers import serving, upkeep
+from dynucb.kernels.jit.compiling import address_of_routine
+from dynucb.kernels.jit.pointers import WORD
+from dynucb.kernels.linalg.layout import positions
 from dynucb.kernels.models import disjoint, independent
-from dynucb.kernels.policy import LARGEST, Policy
-from dynucb.kernels.ridge.layout import positions
+from dynucb.kernels.state.policy import LARGEST, PolicyState
 from dynucb.policies._evidence import export_owners, restore_owners
 from dynucb.policies._foundation import MAX_FEATURES
 from dynucb.policies._lineup import ArmList
 from dynucb.policies._state import State
+from dynucb.storage._archive import Snapshot
+from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.validation._settings import whole_number
 
 BLOCK_ROWS = 1024  # contexts that stay in the cache while every arm scores them
 MANY_ROWS = 64  # from here on, summing the rows and solving afresh beats an update for each
@@ -39,7 +38,7 @@ class ArmModels:
     def __init__(self, n_arms: int, n_features: int, ridge: float) -> None:
         self.n_features = whole_number("the number of features", n_features, 1, MAX_FEATURES)
         self.ridge = ridge
-        self._state = State(Policy(), disjoint, n_features, ridge, "arm")
+        self._state = State(PolicyState(), disjoint, n_features, ridge, "arm")
         self._state.struct.limit = LARGEST
         self._row = np.zeros(n_features + 1)
         self._row_address, self._row_features = address_of(self._row), self._row[None, :-1]

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from dynucb._arrays import FloatArray, IntArray
 from dynucb.compat._arm_models import ArmModels
 from dynucb.compat._cb_input import blocks
 from dynucb.compat._logs import rows_by_arm
-from dynucb.kernels.policy import LARGEST
+from dynucb.kernels.state.policy import LARGEST
+from dynucb.validation._arrays import FloatArray, IntArray
 
 TIE_BREAK = 1e-12  # the most noise that is added to scores that would tie
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb._arrays import FloatArray, IntArray, as_floats
-from dynucb._checks import positive_number, real_number, whole_number
 from dynucb.compat._logs import NOTHING_LEARNED, check_table, number_arms
+from dynucb.validation._arrays import FloatArray, IntArray, as_floats
+from dynucb.validation._settings import positive_number, real_number, whole_number
 
 _BLOCK = 1 << 20  # floats of X that are made dense, or given an intercept, at a time
 

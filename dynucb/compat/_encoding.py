@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from dynucb._arrays import FloatArray, as_floats
-from dynucb._checks import real_number
-from dynucb._ids import Id
 from dynucb.compat._logs import is_in_range
+from dynucb.validation._arrays import FloatArray, as_floats
+from dynucb.validation._ids import Id
+from dynucb.validation._settings import real_number
 
 Entries: TypeAlias = dict[Hashable, Any] | list[Any]
 Pair: TypeAlias = tuple[Hashable, Hashable]

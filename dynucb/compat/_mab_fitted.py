@@ -4,12 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from dynucb._arrays import FloatArray, IntArray
 from dynucb.compat._arm_models import ArmModels
 from dynucb.compat._logs import is_in_range, rows_by_arm
 from dynucb.compat._mab_scaling import Scaling
 from dynucb.compat._mab_warm_start import find_donors
-from dynucb.kernels.policy import LARGEST
+from dynucb.kernels.state.policy import LARGEST
+from dynucb.validation._arrays import FloatArray, IntArray
 
 #: What stands for ``l2_lambda=0``, which would leave an arm with few rows unsolvable.
 LEAST_RIDGE = 1e-12

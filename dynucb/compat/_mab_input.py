@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from dynucb._arrays import FloatArray, as_floats
-from dynucb._checks import whole_number
 from dynucb.compat._logs import NOTHING_LEARNED, check_table
+from dynucb.validation._arrays import FloatArray, as_floats
+from dynucb.validation._settings import whole_number
 
 _FLOAT64 = np.dtype(np.float64)
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, TypeAlias
 
-from dynucb._checks import real_number
+from dynucb.validation._settings import real_number
 
 
 class _NotOffered:

@@ -6,14 +6,14 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynucb._arrays import FloatArray
-from dynucb._checks import real_number
-from dynucb._decisions import Decision, Slate
-from dynucb._frames import read_features
-from dynucb._ids import Id, as_id
 from dynucb.compat import _encoding as encoding
 from dynucb.compat._pickles import pack, unpack
+from dynucb.decisions._decisions import Decision, Slate
+from dynucb.features._frames import read_features
 from dynucb.policies._policy import Policy
+from dynucb.validation._arrays import FloatArray
+from dynucb.validation._ids import Id, as_id
+from dynucb.validation._settings import real_number
 
 #: Takes the host's context and some actions, and returns a row for each action.
 Features: TypeAlias = Callable[[Any, Sequence[Any]], ArrayLike]

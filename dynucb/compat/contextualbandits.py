@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 
-from dynucb._arrays import FloatArray, IntArray
-from dynucb._checks import one_of, positive_number, real_number, whole_number
 from dynucb.compat import _cb_input as reading
 from dynucb.compat._cb_fitted import TIE_BREAK, Fitted
 from dynucb.compat._pickles import pack, resume_random, unpack
+from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.validation._settings import one_of, positive_number, real_number, whole_number
 
 __all__ = ["LinUCB"]
 

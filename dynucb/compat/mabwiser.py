@@ -7,13 +7,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynucb._arrays import FloatArray
-from dynucb._warnings import warn
 from dynucb.compat import _mab_input as reading
 from dynucb.compat._logs import NOTHING_LEARNED, check_table, number_arms
 from dynucb.compat._mab_fitted import COLD, Fitted
 from dynucb.compat._mab_policies import LearningPolicy, Linear, NeighborhoodPolicy, check_policies
 from dynucb.compat._pickles import pack, resume_random, unpack
+from dynucb.notices._warnings import warn
+from dynucb.validation._arrays import FloatArray
 
 __all__ = ["MAB", "LearningPolicy", "NeighborhoodPolicy"]
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynucb._arrays import FloatArray, IntArray, as_floats
-from dynucb._checks import whole_number
 from dynucb.compat._wrapper import Features, User, Wrapper
 from dynucb.policies._policy import Policy
+from dynucb.validation._arrays import FloatArray, IntArray, as_floats
+from dynucb.validation._settings import whole_number
 
 __all__ = ["OBPPolicy"]
 

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from river.bandit.base import ContextualPolicy
 
-from dynucb._checks import whole_number
 from dynucb.compat._wrapper import Features, User, Wrapper
 from dynucb.policies._policy import Policy
+from dynucb.validation._settings import whole_number
 
 __all__ = ["RiverPolicy"]
 

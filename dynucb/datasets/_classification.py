@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dynucb._arrays import IntArray, as_floats, check_values
 from dynucb.datasets._contexts import Contexts
 from dynucb.datasets._features import as_contexts, read_only, standardized
+from dynucb.validation._arrays import IntArray, as_floats, check_values
 
 
 def classification(

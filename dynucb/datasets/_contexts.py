@@ -5,11 +5,11 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from dynucb._arrays import FloatArray
-from dynucb._checks import whole_number
-from dynucb._rounds import Rounds
 from dynucb.datasets._draws import generator
 from dynucb.datasets._features import read_only
+from dynucb.simulation._rounds import Rounds
+from dynucb.validation._arrays import FloatArray
+from dynucb.validation._settings import whole_number
 
 
 @dataclass(frozen=True, repr=False, eq=False)

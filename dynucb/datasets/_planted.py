@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynucb._arrays import FloatArray, IntArray
-from dynucb._checks import real_number, whole_number
-from dynucb._rounds import Rounds
 from dynucb.datasets._draws import distinct_items, generator
 from dynucb.datasets._features import read_only, unit_rows
+from dynucb.simulation._rounds import Rounds
+from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.validation._settings import real_number, whole_number
 
 
 @dataclass(frozen=True, repr=False, eq=False)

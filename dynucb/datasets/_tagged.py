@@ -4,9 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynucb._arrays import FloatArray, IntArray
-from dynucb._checks import whole_number
-from dynucb._rounds import Rounds
 from dynucb.datasets._draws import (
     distinct_items,
     generator,
@@ -15,6 +12,9 @@ from dynucb.datasets._draws import (
 )
 from dynucb.datasets._features import read_only, unit_rows
 from dynucb.datasets._files import Files
+from dynucb.simulation._rounds import Rounds
+from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.validation._settings import whole_number
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from dynucb._checks import whole_number
 from dynucb.datasets._contexts import Contexts
 from dynucb.datasets._features import as_contexts, principal_components, read_only
 from dynucb.datasets._files import PathLike
 from dynucb.datasets._hetrec import lastfm
 from dynucb.datasets._tables import Table
 from dynucb.datasets._tagged import TaggedItems
+from dynucb.validation._settings import whole_number
 
 _N_COMPONENTS = 9
 

@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynucb import _archive
-from dynucb._archive import Snapshot, require
-from dynucb._checks import whole_number
 from dynucb.distributed._routing import MAX_SHARDS, shards_of
 from dynucb.distributed._totals import is_shardable
 from dynucb.policies._evidence import MAX_COUNT
 from dynucb.policies._policy import Policy, restore
+from dynucb.storage import _archive
+from dynucb.storage._archive import Snapshot, require
+from dynucb.validation._settings import whole_number
 
 KIND, VERSION, INDEX = "ShardedPolicy", 1, "index.npz"
 _GENERATION = re.compile(r"[0-9a-f]{16}")

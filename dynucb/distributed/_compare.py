@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import ray
 
-from dynucb._compare import DataSet, Run, run_all, run_one
-from dynucb._comparison import Comparison
-from dynucb._contenders import Contender
-from dynucb._rounds import Rounds
 from dynucb.distributed._remote import reply_of, require_ray
 from dynucb.policies._policy import Policy
+from dynucb.simulation._compare import DataSet, Run, run_all, run_one
+from dynucb.simulation._comparison import Comparison
+from dynucb.simulation._grid import Spec
+from dynucb.simulation._rounds import Rounds
 
 
 def compare(
@@ -49,8 +49,8 @@ class _Tasks:
         self._templates: dict[str, Any] = {}
         self._rounds: tuple[Rounds, Any] | None = None
 
-    def submit(self, contender: Contender, rounds: Rounds, *rest: int | None) -> "_Task":
-        name, template, settings = contender
+    def submit(self, spec: Spec, rounds: Rounds, *rest: int | None) -> "_Task":
+        name, template, settings = spec
         if name not in self._templates:
             self._templates[name] = ray.put(template)
         if self._rounds is None or self._rounds[0] is not rounds:
@@ -74,4 +74,4 @@ class _Task(NamedTuple):
 
 
 def _run(name: str, template: Policy, settings: dict[str, Any], rounds: Rounds, rest: Any) -> Any:
-    return reply_of(run_one, Contender(name, template, settings), rounds, *rest)
+    return reply_of(run_one, Spec(name, template, settings), rounds, *rest)

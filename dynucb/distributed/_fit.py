@@ -6,7 +6,6 @@ from typing import Any
 
 import ray
 
-from dynucb._checks import whole_number
 from dynucb.distributed._front import SYNC_EVERY, check_shardable
 from dynucb.distributed._host import Seed
 from dynucb.distributed._layout import layout_for
@@ -18,6 +17,7 @@ from dynucb.policies._dynucb import DynUCB
 from dynucb.policies._hierarchical import HierarchicalUCB
 from dynucb.policies._linucb import LinUCB
 from dynucb.policies._policy import Policy
+from dynucb.validation._settings import whole_number
 
 BUCKET_BYTES = 2**27  # of the log, for each task that adds up
 _MOST_BUCKETS = 4096

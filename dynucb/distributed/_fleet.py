@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import ray
 from ray.exceptions import OutOfMemoryError, RayActorError, RayError
 
-from dynucb._interrupts import uninterrupted
 from dynucb.distributed._checkpoint import Checkpoint
 from dynucb.distributed._host import Host, Request, Seed
 from dynucb.distributed._remote import Reply, require_ray
 from dynucb.distributed._shard import Letter
 from dynucb.distributed._totals import others_of
+from dynucb.engine._interrupts import uninterrupted
 from dynucb.policies._policy import Policy
 
 _REVIVALS = 2  # of one shard in one call

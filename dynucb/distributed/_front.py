@@ -6,10 +6,6 @@ import threading
 from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn, Self
 
-from dynucb._checks import whole_number
-from dynucb._ids import IdLike, as_id
-from dynucb._interrupts import uninterrupted
-from dynucb._warnings import warn
 from dynucb.distributed._checkpoint import (
     Checkpoint,
     drafting,
@@ -22,7 +18,11 @@ from dynucb.distributed._host import Seed
 from dynucb.distributed._owners import adopt, emptied
 from dynucb.distributed._routing import MAX_SHARDS, shards_of
 from dynucb.distributed._totals import is_shardable
+from dynucb.engine._interrupts import uninterrupted
+from dynucb.notices._warnings import warn
 from dynucb.policies._policy import Policy
+from dynucb.validation._ids import IdLike, as_id
+from dynucb.validation._settings import whole_number
 
 SYNC_EVERY = 1000
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dynucb._archive import Snapshot
-from dynucb._arrays import IntArray
-from dynucb._ids import Id
 from dynucb.distributed._routing import groups, shards_of
-from dynucb.kernels.owners import Owner
+from dynucb.kernels.state.owners import Owner
 from dynucb.policies._evidence import export_owners, restore_owners
 from dynucb.policies._policy import Policy
+from dynucb.storage._archive import Snapshot
+from dynucb.validation._arrays import IntArray
+from dynucb.validation._ids import Id
 
 
 def emptied(policy: Policy) -> Policy:

@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as pads
 
-from dynucb._arrays import FloatArray
-from dynucb._ids import Coded, encode
 from dynucb.distributed._layout import Layout
-from dynucb.kernels.policy import LARGEST
+from dynucb.kernels.state.policy import LARGEST
 from dynucb.logs._table import Table
+from dynucb.validation._arrays import FloatArray
+from dynucb.validation._ids import Coded, encode
 
 _BATCH_NUMBERS = 2**22  # read at a time
 _NUMERIC = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal

@@ -7,21 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynucb import _archive
-from dynucb._archive import Snapshot
-from dynucb._arrays import FloatArray
-from dynucb._frames import Columns
-from dynucb._ids import Coded, Id
-from dynucb._memory import address_of, aligned_zeros
 from dynucb.distributed._owners import adopt, emptied, split
 from dynucb.distributed._totals import totals_of
-from dynucb.kernels.clusters import CANCELLATION_LIMIT
-from dynucb.kernels.explore.state import TICKET_HEADER
+from dynucb.engine._memory import address_of, aligned_zeros
+from dynucb.features._frames import Columns
+from dynucb.kernels.clustering.clusters import CANCELLATION_LIMIT
+from dynucb.kernels.explore.state import RECORD_HEADER
 from dynucb.kernels.models import dynucb as clustered
-from dynucb.kernels.policy import LARGEST
+from dynucb.kernels.state.policy import LARGEST
 from dynucb.policies._batching import Offers
 from dynucb.policies._dynucb import DynUCB
 from dynucb.policies._policy import Policy
+from dynucb.storage import _archive
+from dynucb.storage._archive import Snapshot
+from dynucb.validation._arrays import FloatArray
+from dynucb.validation._ids import Coded, Id
 
 
 class Letter(NamedTuple):
@@ -121,7 +121,7 @@ class Shard:
         weights: FloatArray,
         is_slate: bool,
     ) -> None:
-        self.learn(users, tickets[:, TICKET_HEADER:], rewards, weights)
+        self.learn(users, tickets[:, RECORD_HEADER:], rewards, weights)
         self.policy._credit(tickets, rewards.mean(keepdims=True) if is_slate else rewards)
 
     def forget(self, user: Id) -> None:

@@ -7,12 +7,7 @@ import numpy as np
 import ray
 from numpy.typing import ArrayLike
 
-from dynucb._arrays import FloatArray, IntArray
-from dynucb._checks import real_number, whole_number
-from dynucb._decisions import Decision, Decisions, Prediction, Slate
-from dynucb._frames import Columns
-from dynucb._ids import Coded, IdLike, IdsLike, as_id, encode
-from dynucb._interrupts import uninterrupted
+from dynucb.decisions._decisions import Decision, Decisions, Prediction, Slate
 from dynucb.distributed._fleet import Fleet
 from dynucb.distributed._front import SYNC_EVERY, Front, check_shardable
 from dynucb.distributed._host import Seed
@@ -20,9 +15,14 @@ from dynucb.distributed._owners import emptied, split
 from dynucb.distributed._remote import require_ray
 from dynucb.distributed._routing import MAX_SHARDS, deal
 from dynucb.distributed._totals import SIZE
-from dynucb.kernels.explore.state import TICKET_HEADER
+from dynucb.engine._interrupts import uninterrupted
+from dynucb.features._frames import Columns
+from dynucb.kernels.explore.state import RECORD_HEADER
 from dynucb.policies._dynucb import DynUCB
 from dynucb.policies._policy import Policy
+from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.validation._ids import Coded, IdLike, IdsLike, as_id, encode
+from dynucb.validation._settings import real_number, whole_number
 
 
 class ShardedPolicy(Front):
@@ -93,7 +93,7 @@ class ShardedPolicy(Front):
                     for shard, rows, own in dealt
                 }
             )
-            tickets = np.empty((len(coded.codes), TICKET_HEADER + self.n_features))
+            tickets = np.empty((len(coded.codes), RECORD_HEADER + self.n_features))
             for shard, rows, _ in dealt:
                 tickets[rows] = chosen[shard]
             return offers.decisions(tickets)

@@ -12,13 +12,13 @@ import pyarrow as pa
 import ray.data
 from ray.exceptions import RayTaskError
 
-from dynucb._archive import Snapshot
 from dynucb.distributed._layout import Layout
 from dynucb.distributed._owners import emptied, split
 from dynucb.distributed._parquet import File
 from dynucb.policies._evidence import absorb, gain_since
 from dynucb.policies._linucb import LinUCB
 from dynucb.policies._policy import Policy
+from dynucb.storage._archive import Snapshot
 
 
 class LogError(ValueError):

@@ -5,16 +5,16 @@ A row stands for one shared model. It starts with the triangle of that model's s
 
 import numpy as np
 
-from dynucb._arrays import FloatArray, IntArray
-from dynucb._memory import address_of, load_words, store_words
-from dynucb.kernels import upkeep
+from dynucb.engine._memory import address_of, load_words, store_words
+from dynucb.kernels.drivers import upkeep
+from dynucb.kernels.linalg.layout import positions
 from dynucb.kernels.models import dynucb as clustered
-from dynucb.kernels.owners import Owner
-from dynucb.kernels.ridge.layout import positions
+from dynucb.kernels.state.owners import Owner
 from dynucb.policies._dynucb import DynUCB
 from dynucb.policies._hierarchical import HierarchicalUCB
 from dynucb.policies._linucb import LinUCB
 from dynucb.policies._policy import Policy
+from dynucb.validation._arrays import FloatArray, IntArray
 
 SIZE, PAID = -2, -1  # the last columns of a cluster's row
 
@@ -67,7 +67,7 @@ class ClusterTotals(Totals):
         self._weight_sums = policy._weight_sums[:, : policy.n_features]
 
     def read(self) -> FloatArray:
-        models, sizes, paid = map(self._clusters.column, ("model", "size", "paid"))
+        models, sizes, paid = map(self._clusters.column, ("model", "size", "rewarded"))
         sums = np.zeros((len(models), len(self._words)))
         sums[models != 0] = load_words(models[models != 0], self._words, np.float64)
         return np.column_stack([sums, self._weight_sums, sizes, paid])
@@ -79,7 +79,11 @@ class ClusterTotals(Totals):
         state.models.keep_spare(len(taken))
         upkeep.take_models(state.address, address_of(taken), len(taken))
         models[lacking] = taken
-        for field, values in ("model", models), ("size", table[:, SIZE]), ("paid", table[:, PAID]):
+        for field, values in (
+            ("model", models),
+            ("size", table[:, SIZE]),
+            ("rewarded", table[:, PAID]),
+        ):
             self._clusters.set_column(field, values.astype(np.int64))
         self._weight_sums[:] = table[:, width:SIZE]
         self._solve(models[models != 0], table[models != 0, :width])

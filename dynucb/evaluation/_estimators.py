@@ -11,8 +11,8 @@ With reward r, weight ``w = π(arm) / propensity``, and a reward model q:
 import math
 from typing import NamedTuple
 
-from dynucb._arrays import FloatArray
 from dynucb.evaluation._rewards import Rewards
+from dynucb.validation._arrays import FloatArray
 
 ESTIMATORS = "ips", "snips", "dr", "replay"
 _Z = 1.959963984540054  # the normal quantile of a 95% interval

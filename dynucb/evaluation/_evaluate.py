@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from dynucb._checks import whole_number
-from dynucb._warnings import warn
 from dynucb.evaluation import _estimators
-from dynucb.evaluation._doubts import doubts_of_log, doubts_of_trial
-from dynucb.evaluation._entrants import LOGGED, entrants
+from dynucb.evaluation._diagnostics import diagnose_log, diagnose_trial
 from dynucb.evaluation._estimators import ESTIMATORS, Estimate, Trial
 from dynucb.evaluation._evaluation import Evaluation
+from dynucb.evaluation._matching import Matcher
 from dynucb.evaluation._reward_model import CrossFit, check_regressor
 from dynucb.evaluation._rewards import Rewards
-from dynucb.evaluation._stage import Stage
+from dynucb.evaluation._specs import LOGGED, open_policies
 from dynucb.evaluation._trials import run_trials
 from dynucb.logs._items import read_items
 from dynucb.logs._log import Log
 from dynucb.logs._roles import Roles, column_names
 from dynucb.logs._sources import Dialect
+from dynucb.notices._warnings import warn
+from dynucb.validation._settings import whole_number
 
 MAX_ROWS, MAX_PAIRS = 50_000_000, 10**10
 
@@ -89,23 +89,23 @@ def evaluate(
     """
     if propensity is None:
         raise TypeError("propensity must be the name of a column, but it is None")
-    seed, opened = whole_number("seed", seed, 0), entrants(policies, items is not None)
+    seed, opened = whole_number("seed", seed, 0), open_policies(policies, items is not None)
     check_regressor(reward_model)
     named = column_names("features", features), column_names("categorical", categorical)
     roles = Roles(arm, reward, propensity, user, time, position, *named)
     surveyed = Log(log, roles, Dialect(delimiter, encoding, decimal), progress)
     _check_size(surveyed)
-    stage = Stage(surveyed, surveyed.load(), read_items(items, item_features, surveyed), seed)
-    players = {name: stage.player(name, entrant) for name, entrant in opened.items()}
+    matcher = Matcher(surveyed, surveyed.load(), read_items(items, item_features, surveyed), seed)
+    targets = {name: matcher.target(name, spec) for name, spec in opened.items()}
 
     # A stream of its own: a simulated log may have been drawn from the same seed.
-    rows, random = stage.rows, np.random.default_rng([seed, *b"evaluate"])
-    model = CrossFit(reward_model, surveyed, rows, stage.items, random)
-    trials = run_trials(players, model, surveyed, rows, random)
+    rows, random = matcher.rows, np.random.default_rng([seed, *b"evaluate"])
+    model = CrossFit(reward_model, surveyed, rows, matcher.items, random)
+    trials = run_trials(targets, model, surveyed, rows, random)
     rewards = Rewards(rows.rewards)
-    notes = [*surveyed.notes, *doubts_of_log(surveyed, rows, rewards)]
+    notes = [*surveyed.notes, *diagnose_log(surveyed, rows, rewards)]
     for name, trial in trials.items():
-        notes += doubts_of_trial(name, trial, rewards)
+        notes += diagnose_trial(name, trial, rewards)
     for note in notes:
         warn(note)
     return _summarise(trials, rewards, notes)

@@ -5,9 +5,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from dynucb._checks import one_of
-from dynucb.evaluation._entrants import LOGGED
 from dynucb.evaluation._estimators import ESTIMATORS, Estimate
+from dynucb.evaluation._specs import LOGGED
+from dynucb.validation._settings import one_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)

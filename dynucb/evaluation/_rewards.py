@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynucb._arrays import FloatArray
+from dynucb.validation._arrays import FloatArray
 
 
 class Rewards:

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from dynucb._progress import progress_bar
 from dynucb.evaluation._estimators import Trial
-from dynucb.evaluation._players import Player
 from dynucb.evaluation._reward_model import CrossFit
+from dynucb.evaluation._targets import Target
 from dynucb.logs._log import Log
 from dynucb.logs._rows import Rows
 from dynucb.logs._table import CHUNK_ROWS
+from dynucb.notices._progress import progress_bar
 
 _PAIRS = 2**22  # of a row and an arm, at a time
 _RAREST = (
@@ -19,20 +19,20 @@ _RAREST = (
 
 
 def run_trials(
-    players: Mapping[str, Player],
+    targets: Mapping[str, Target],
     model: CrossFit,
     log: Log,
     rows: Rows,
     random: np.random.Generator,
 ) -> dict[str, Trial]:
     size, step = len(rows), min(CHUNK_ROWS, _PAIRS // len(log.arms))
-    trials = {name: Trial(*np.zeros((3, size))) for name in players}
+    trials = {name: Trial(*np.zeros((3, size))) for name in targets}
     with progress_bar("Scoring", size, log.progress) as show:
         for first in range(0, size, step):
             part = slice(first, min(first + step, size))
             expected, shown = model.predict(part), (np.arange(part.stop - first), rows.arms[part])
-            for name, player in players.items():
-                chances, trial = player.chances(part), trials[name]
+            for name, target in targets.items():
+                chances, trial = target.chances(part), trials[name]
                 weights = trial.weights[part] = chances[shown] / rows.propensities[part]
                 direct = np.einsum("ij,ij->i", chances, expected)
                 trial.corrections[part] = direct - weights * expected[shown]
@@ -41,9 +41,9 @@ def run_trials(
     # Thin the log until every arm is as likely as any other, and keep what the policy would choose.
     ratios = np.quantile(rows.propensities, _RAREST) / rows.propensities
     offered = np.flatnonzero(random.random(size) < ratios)
-    for name, player in players.items():
+    for name, target in targets.items():
         with progress_bar("Replaying", size, log.progress) as show:
-            matched = player.replay(offered, show)
+            matched = target.replay(offered, show)
         if matched is None:  # It does not learn, so rejecting rows would only add noise.
             trials[name].replayed[:] = trials[name].weights
         else:

@@ -7,16 +7,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynucb import _archive
-from dynucb._archive import Snapshot, require
-from dynucb._arrays import FloatArray, IntArray
-from dynucb._decisions import Decision, Prediction, Slate
-from dynucb._ids import IdLike, IdsLike, as_id, as_ids
+from dynucb.decisions._decisions import Decision, Prediction, Slate
 from dynucb.logs._cells import text_of
 from dynucb.logs._design import Design
 from dynucb.logs._fingerprint import Fingerprint
 from dynucb.logs._table import matches
 from dynucb.policies._policy import Policy, restore
+from dynucb.storage import _archive
+from dynucb.storage._archive import Snapshot, require
+from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.validation._ids import IdLike, IdsLike, as_id, as_ids
 
 KIND = "EncodedPolicy"
 

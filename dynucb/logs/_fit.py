@@ -3,9 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-from dynucb._checks import optional_seed
-from dynucb._progress import progress_bar
-from dynucb._warnings import warn
 from dynucb.logs._design import Design
 from dynucb.logs._encoded import EncodedPolicy
 from dynucb.logs._fingerprint import Fingerprint, hash_rows
@@ -15,8 +12,11 @@ from dynucb.logs._recipes import design_for, start, template_of
 from dynucb.logs._roles import Roles, column_names
 from dynucb.logs._rows import Rows
 from dynucb.logs._sources import Dialect
+from dynucb.notices._progress import progress_bar
+from dynucb.notices._warnings import warn
 from dynucb.policies._dynucb import DynUCB
 from dynucb.policies._policy import Policy
+from dynucb.validation._settings import optional_seed
 
 
 def fit(

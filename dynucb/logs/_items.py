@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynucb._arrays import FloatArray
 from dynucb.logs._cells import option
+from dynucb.logs._data_checks import refuse_totals
 from dynucb.logs._encoding import Encoding
 from dynucb.logs._features import FeatureSurvey
 from dynucb.logs._log import MAX_ARMS, Log
 from dynucb.logs._roles import column_names
-from dynucb.logs._slips import refuse_totals
 from dynucb.logs._sources import open_table
 from dynucb.logs._table import matches
+from dynucb.validation._arrays import FloatArray
 
 
 class Items(NamedTuple):

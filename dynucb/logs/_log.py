@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from dynucb._arrays import FloatArray, IntArray
-from dynucb._progress import progress_bar
-from dynucb.kernels.policy import LARGEST
+from dynucb.kernels.state.policy import LARGEST
 from dynucb.logs._cells import Cells
+from dynucb.logs._data_checks import look_alikes, refuse_totals, stray_decimals
 from dynucb.logs._encoding import Column
 from dynucb.logs._features import FeatureSurvey
 from dynucb.logs._numbers import number_readers, read_flags, read_numbers, read_settled
 from dynucb.logs._roles import Roles
 from dynucb.logs._rows import Rows
-from dynucb.logs._slips import look_alikes, refuse_totals, stray_decimals
 from dynucb.logs._sources import Dialect, open_table
 from dynucb.logs._spelling import Spelling
 from dynucb.logs._table import CHUNK_ROWS, Chunk
 from dynucb.logs._times import Clock
+from dynucb.notices._progress import progress_bar
+from dynucb.validation._arrays import FloatArray, IntArray
 
 MAX_ARMS, MAX_POSITION = 100_000, 1000
 _UNKNOWN: Any = None  # the length of a progress bar

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from dynucb._explorers import EpsilonGreedy
+from dynucb.explorers._explorers import EpsilonGreedy
 from dynucb.logs._cells import option
 from dynucb.logs._design import Design, plan
 from dynucb.logs._items import Items

@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from dynucb._arrays import FloatArray
 from dynucb.logs._cells import CellError, Cells
+from dynucb.validation._arrays import FloatArray
 
 Reader: TypeAlias = Callable[[Cells], FloatArray]
 

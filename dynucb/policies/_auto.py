@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb._archive import Snapshot, require
-from dynucb._arrays import FloatArray, IntArray
-from dynucb._checks import real_number, whole_number
-from dynucb._explorers import Explorer
-from dynucb._ids import Id, IdLike, as_id
-from dynucb._memory import address_of, aligned_zeros, load_words, store_words
-from dynucb.kernels import upkeep
-from dynucb.kernels.mixture import MOST_CLUSTERS, Fit, Mixed
+from dynucb.engine._memory import address_of, aligned_zeros, load_words, store_words
+from dynucb.explorers._explorers import Explorer
+from dynucb.kernels.clustering.mixture import MOST_CLUSTERS, Fit, Mixed
+from dynucb.kernels.clustering.refitting import FIRST_RIDGE, SHARED_RIDGE
+from dynucb.kernels.drivers import upkeep
+from dynucb.kernels.linalg.layout import Model, padded_size, positions
 from dynucb.kernels.models import auto as model
-from dynucb.kernels.owners import Owner
-from dynucb.kernels.refitting import FIRST_RIDGE, SHARED_RIDGE
-from dynucb.kernels.ridge.layout import Model, padded_size, positions
+from dynucb.kernels.state.owners import Owner
 from dynucb.policies._pooled import Pooled
+from dynucb.storage._archive import Snapshot, require
+from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.validation._ids import Id, IdLike, as_id
+from dynucb.validation._settings import real_number, whole_number
 
 _FEW_USERS = 1000  # Among no more, one user matters enough to refit at once when she is forgotten.
 _HUGE = 1e200

@@ -6,19 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynucb._arrays import FloatArray
-from dynucb._decisions import Decisions
-from dynucb._frames import Columns, read_features
-from dynucb._ids import Coded, Id, IdsLike, Lookup, encode
-from dynucb._memory import address_of, aligned_zeros
-from dynucb._threads import spread
+from dynucb.decisions._decisions import Decisions
+from dynucb.engine._memory import address_of, aligned_zeros
+from dynucb.engine._threads import spread
+from dynucb.features._frames import Columns, read_features
 from dynucb.kernels.drivers import batches, contexts
 from dynucb.kernels.drivers.batches import Batch
-from dynucb.kernels.explore.state import INDEX, SQUARE, THOMPSON, TICKET_HEADER
-from dynucb.kernels.random import after_draws
+from dynucb.kernels.explore.state import INDEX, RECORD_HEADER, SQUARE, THOMPSON
+from dynucb.kernels.state.random import after_draws
 from dynucb.policies._posing import Posing
 from dynucb.policies._state import State
 from dynucb.policies._workers import Worker, hire
+from dynucb.validation._arrays import FloatArray
+from dynucb.validation._ids import Coded, Id, IdsLike, Lookup, encode
 
 _FEWEST_CONTEXTS = 12  # Fewer leave too much of a tile empty.
 
@@ -94,9 +94,9 @@ class Batching(Posing):
             batch.size, batch.count, batch.candidate_stride = n_users, len(table), dim
         elif table.ndim == 3:
             batch.size, batch.count = table.shape[:2]
-            batch.offer_stride, batch.candidate_stride = batch.count * dim, dim
+            batch.round_stride, batch.candidate_stride = batch.count * dim, dim
         elif table.ndim == 2 and self._per == "arm":
-            batch.size, batch.offer_stride = len(table), dim
+            batch.size, batch.round_stride = len(table), dim
         else:
             raise ValueError(
                 f"features has shape {table.shape}, but it must be (batch, candidates, features). "
@@ -115,8 +115,8 @@ class Batching(Posing):
             slots = np.array(list(map(self._slot_of, users.distinct)), np.int64).take(users.codes)
         else:
             slots = np.full(batch.size, -1 if self._per == "arm" else 0)
-        tickets = np.empty((batch.size, TICKET_HEADER + self._n_features))
-        batch.users, batch.tickets = address_of(slots), address_of(tickets)
+        tickets = np.empty((batch.size, RECORD_HEADER + self._n_features))
+        batch.users, batch.records = address_of(slots), address_of(tickets)
         if self._per == "arm" and ids:
             batch.arms = self._lineup.address_of(ids) + tickets.itemsize
         self._insist(lambda: _select_all(state, batch, self._n_jobs), table)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from dynucb._arrays import IntArray
-from dynucb._memory import address_of, aligned_zeros
-from dynucb._threads import spread
+from dynucb.engine._memory import address_of, aligned_zeros
+from dynucb.engine._threads import spread
 from dynucb.kernels.drivers import bulk
 from dynucb.kernels.drivers.learning import Log
-from dynucb.kernels.ridge.layout import triangle_size
+from dynucb.kernels.linalg.layout import triangle_size
 from dynucb.policies._state import State
 from dynucb.policies._workers import hire
+from dynucb.validation._arrays import IntArray
 
 _PART = 4096  # rows
 

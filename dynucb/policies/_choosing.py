@@ -3,19 +3,19 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynucb._arrays import FloatArray
-from dynucb._checks import whole_number
-from dynucb._decisions import Decision, Prediction, Slate, decide
-from dynucb._explorers import Thompson
-from dynucb._ids import IdLike, IdsLike
-from dynucb._memory import address_of
-from dynucb._threads import spread
+from dynucb.decisions._decisions import Decision, Prediction, Slate, decide
+from dynucb.engine._memory import address_of
+from dynucb.engine._threads import spread
+from dynucb.explorers._explorers import Thompson
 from dynucb.kernels.drivers import serving
-from dynucb.kernels.explore.state import INDEX, TICKET_HEADER
-from dynucb.kernels.ridge.layout import TILE
+from dynucb.kernels.explore.state import INDEX, RECORD_HEADER
+from dynucb.kernels.linalg.layout import TILE
 from dynucb.policies._posing import Posed, Posing
 from dynucb.policies._state import State
 from dynucb.policies._workers import Worker, hire
+from dynucb.validation._arrays import FloatArray
+from dynucb.validation._ids import IdLike, IdsLike
+from dynucb.validation._settings import whole_number
 
 
 class Choosing(Posing):
@@ -119,7 +119,7 @@ class Choosing(Posing):
         return decide(arm, index, user, ticket.tobytes(), posed.columns)
 
     def _fill_slate(self, posed: Posed, k: int) -> FloatArray:
-        rank, tickets = serving.rank.compiled, np.empty((k, TICKET_HEADER + self._n_features))
+        rank, tickets = serving.rank.compiled, np.empty((k, RECORD_HEADER + self._n_features))
         self._score(posed, k)
         rank(self._state.address, *posed[:3], address_of(tickets), k)
         return tickets

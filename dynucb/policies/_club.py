@@ -6,20 +6,20 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb._archive import Snapshot, require
-from dynucb._arrays import IntArray
-from dynucb._checks import one_of, real_number, whole_number
-from dynucb._explorers import Explorer
-from dynucb._ids import Id, IdLike, IdsLike, as_distinct_ids, as_id, id_array
-from dynucb._memory import address_of
-from dynucb.kernels.language.simd import LANES
+from dynucb.engine._memory import address_of
+from dynucb.explorers._explorers import Explorer
+from dynucb.kernels.jit.simd import LANES
+from dynucb.kernels.linalg.layout import panel_count
 from dynucb.kernels.models import club as model
-from dynucb.kernels.owners import Owner
-from dynucb.kernels.random import Random
-from dynucb.kernels.ridge.layout import panel_count
+from dynucb.kernels.state.owners import Owner
+from dynucb.kernels.state.random import Random
 from dynucb.policies import _graph
 from dynucb.policies._clusters import Clusters
 from dynucb.policies._policy import Policy
+from dynucb.storage._archive import Snapshot, require
+from dynucb.validation._arrays import IntArray
+from dynucb.validation._ids import Id, IdLike, IdsLike, as_distinct_ids, as_id, id_array
+from dynucb.validation._settings import one_of, real_number, whole_number
 
 _NAMED_GRAPHS = "random", "complete"
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from dynucb._archive import Snapshot, require
-from dynucb._arrays import IntArray
-from dynucb._memory import Slabs, load_words, store_words
-from dynucb.kernels.clusters import HEADER, Cluster
+from dynucb.engine._memory import Slabs, load_words, store_words
+from dynucb.kernels.clustering.clusters import HEADER, Cluster
 from dynucb.policies._evidence import MAX_COUNT, export_models, restore_models
 from dynucb.policies._state import State
+from dynucb.storage._archive import Snapshot, require
+from dynucb.validation._arrays import IntArray
 
 
 class Clusters(Slabs):
@@ -48,5 +48,5 @@ class Clusters(Slabs):
         has_rows = np.bincount(homes[arrays["owner_n_rows"] > 0], minlength=count) > 0
         require(models[summed & has_rows].all(), "a cluster's model is missing")
         self.set_column(
-            "paid", summed * np.bincount(homes[arrays["owner_paid"] > 0], minlength=count)
+            "rewarded", summed * np.bincount(homes[arrays["owner_paid"] > 0], minlength=count)
         )

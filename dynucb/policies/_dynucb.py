@@ -6,20 +6,20 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb._archive import Snapshot
-from dynucb._arrays import IntArray
-from dynucb._checks import one_of, whole_number
-from dynucb._explorers import Explorer
-from dynucb._ids import Id, IdLike, as_id, stable_hash
-from dynucb._memory import address_of, aligned_zeros
-from dynucb._warnings import warn
-from dynucb.kernels.centroids import Centroids
-from dynucb.kernels.language.simd import LANES
+from dynucb.engine._memory import address_of, aligned_zeros
+from dynucb.explorers._explorers import Explorer
+from dynucb.kernels.clustering.centroids import Centroids
+from dynucb.kernels.jit.simd import LANES
+from dynucb.kernels.linalg.layout import panel_count
 from dynucb.kernels.models import dynucb as model
-from dynucb.kernels.owners import Owner
-from dynucb.kernels.ridge.layout import panel_count
+from dynucb.kernels.state.owners import Owner
+from dynucb.notices._warnings import warn
 from dynucb.policies._clusters import Clusters
 from dynucb.policies._policy import Policy
+from dynucb.storage._archive import Snapshot
+from dynucb.validation._arrays import IntArray
+from dynucb.validation._ids import Id, IdLike, as_id, stable_hash
+from dynucb.validation._settings import one_of, whole_number
 
 MAX_CLUSTERS = 100_000
 

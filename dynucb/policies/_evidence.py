@@ -5,17 +5,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb._archive import Snapshot, require
-from dynucb._arrays import FloatArray, IntArray
-from dynucb._memory import address_of, load_words, store_words
-from dynucb.kernels import upkeep
-from dynucb.kernels.language.pointers import WORD
-from dynucb.kernels.owners import HEADER, Owner
-from dynucb.kernels.ridge.layout import positions
+from dynucb.engine._memory import address_of, load_words, store_words
+from dynucb.kernels.drivers import upkeep
+from dynucb.kernels.jit.pointers import WORD
+from dynucb.kernels.linalg.layout import positions
+from dynucb.kernels.state.owners import HEADER, Owner
 from dynucb.policies._state import State
+from dynucb.storage._archive import Snapshot, require
+from dynucb.validation._arrays import FloatArray, IntArray
 
 MAX_COUNT = 2**62
 _PARTS = "weights", "diagonal", "lower", "sums"
+#: An owner's fields, by their names in a saved file.
+_FIELDS = {"n_rows": "n_rows", "paid": "rewarded", "home": "home", "born": "born"}
 
 
 def export_models(state: State, starts: IntArray, snapshot: Snapshot, prefix: str) -> None:
@@ -58,8 +60,8 @@ def _held_starts(state: State, slots: IntArray, held: IntArray) -> IntArray:
 
 def export_owners(state: State, slots: IntArray, snapshot: Snapshot) -> None:
     """Write out the owners in `slots`."""
-    for name in "n_rows", "paid", "home", "born":
-        snapshot.arrays[f"owner_{name}"] = state.owners.read(slots, Owner, name)
+    for name, field in _FIELDS.items():
+        snapshot.arrays[f"owner_{name}"] = state.owners.read(slots, Owner, field)
     models = state.owners.read(slots, Owner, "model")
     starts = _held_starts(state, slots, snapshot.arrays["owner_n_rows"] * (models == 0))
     snapshot.arrays["owner_rows"] = load_words(starts, np.arange(state.dim + 1), np.float64)
@@ -68,9 +70,10 @@ def export_owners(state: State, slots: IntArray, snapshot: Snapshot) -> None:
 
 def restore_owners(state: State, slots: IntArray, snapshot: Snapshot) -> None:
     """The reverse of `export_owners`, into slots that are still empty."""
-    for name, high in ("n_rows", MAX_COUNT), ("paid", 1), ("home", MAX_COUNT), ("born", MAX_COUNT):
+    for name, field in _FIELDS.items():
+        high = 1 if field == "rewarded" else MAX_COUNT
         values = snapshot.get(f"owner_{name}", "i", len(slots), low=0, high=high)
-        state.owners.write(slots, Owner, name, values)
+        state.owners.write(slots, Owner, field, values)
     models = restore_models(state, len(slots), snapshot, "owner")
     state.owners.write(slots, Owner, "model", models)
     held = state.owners.read(slots, Owner, "n_rows") * (models == 0)
@@ -152,6 +155,6 @@ def absorb(state: State, slots: IntArray, gain: Gain) -> None:
         address_of(words),
         len(words),
     )
-    n_rows, paid = (state.owners.read(by_sums, Owner, name) for name in ("n_rows", "paid"))
+    n_rows, paid = (state.owners.read(by_sums, Owner, name) for name in ("n_rows", "rewarded"))
     state.owners.write(by_sums, Owner, "n_rows", n_rows + gain.n_rows[gain.as_sums])
-    state.owners.write(by_sums, Owner, "paid", paid | gain.paid[gain.as_sums])
+    state.owners.write(by_sums, Owner, "rewarded", paid | gain.paid[gain.as_sums])

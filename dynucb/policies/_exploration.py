@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dynucb._archive import Snapshot, require
-from dynucb._explorers import (
+from dynucb.engine._memory import address_of
+from dynucb.explorers._explorers import (
     EpsilonDecreasing,
     EpsilonGreedy,
     Explorer,
@@ -11,9 +11,9 @@ from dynucb._explorers import (
     SquareCB,
     Thompson,
 )
-from dynucb._memory import address_of
 from dynucb.kernels.explore import gradient, state
-from dynucb.kernels.random import Random
+from dynucb.kernels.state.random import Random
+from dynucb.storage._archive import Snapshot, require
 
 
 class Exploration:

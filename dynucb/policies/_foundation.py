@@ -11,24 +11,24 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb._archive import Snapshot
-from dynucb._arrays import FloatArray, IntArray, check_values
-from dynucb._checks import optional_seed, positive_number, real_number, whole_number
-from dynucb._explorers import Explorer, optional_explorer
-from dynucb._frames import Columns
-from dynucb._ids import Id
-from dynucb._interrupts import uninterrupted
-from dynucb._memory import address_of
-from dynucb._registry import Registry
-from dynucb._threads import optional_jobs
-from dynucb._warnings import warn
-from dynucb.kernels import policy as kernel
-from dynucb.kernels import upkeep
+from dynucb.engine._index import Registry
+from dynucb.engine._interrupts import uninterrupted
+from dynucb.engine._memory import address_of
+from dynucb.engine._threads import optional_jobs
+from dynucb.explorers._explorers import Explorer, optional_explorer
+from dynucb.features._frames import Columns
+from dynucb.kernels.drivers import upkeep
 from dynucb.kernels.drivers.batches import Batch
 from dynucb.kernels.drivers.checking import BAD_SHAPE, NO_ROOM
 from dynucb.kernels.drivers.learning import Log
+from dynucb.kernels.state import policy as kernel
+from dynucb.notices._warnings import warn
 from dynucb.policies._lineup import Lineup
 from dynucb.policies._state import State
+from dynucb.storage._archive import Snapshot
+from dynucb.validation._arrays import FloatArray, IntArray, check_values
+from dynucb.validation._ids import Id
+from dynucb.validation._settings import optional_seed, positive_number, real_number, whole_number
 
 MAX_FEATURES = 4096
 
@@ -46,7 +46,7 @@ class Foundation:
 
     def _set_up(
         self,
-        struct: kernel.Policy,
+        struct: kernel.PolicyState,
         model: ModuleType,
         per: str | None,
         n_features: int,

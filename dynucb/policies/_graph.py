@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb._arrays import IntArray
-from dynucb._ids import Id, encode
-from dynucb._memory import Slabs, address_of
-from dynucb.kernels import graph as kernel
+from dynucb.engine._memory import Slabs, address_of
+from dynucb.kernels.clustering import graph as kernel
+from dynucb.validation._arrays import IntArray
+from dynucb.validation._ids import Id, encode
 
 MAX_COMPLETE = 10_000  # users: 400 MB of edges
 

@@ -2,13 +2,13 @@
 
 import math
 
-from dynucb._archive import Snapshot
-from dynucb._arrays import IntArray
-from dynucb._checks import real_number
-from dynucb._explorers import Explorer
-from dynucb._ids import Id
+from dynucb.explorers._explorers import Explorer
 from dynucb.kernels.models import hierarchical as model
 from dynucb.policies._pooled import Pooled
+from dynucb.storage._archive import Snapshot
+from dynucb.validation._arrays import IntArray
+from dynucb.validation._ids import Id
+from dynucb.validation._settings import real_number
 
 
 class HierarchicalUCB(Pooled):

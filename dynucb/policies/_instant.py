@@ -7,10 +7,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from dynucb._decisions import Decision, serials
-from dynucb.kernels.drivers.instant import Mould
-from dynucb.kernels.language.jit import address_of_routine
-from dynucb.kernels.language.objects import HEAD
+from dynucb.decisions._decisions import Decision, serials
+from dynucb.kernels.drivers.fast_call import Layout
+from dynucb.kernels.jit.compiling import address_of_routine
+from dynucb.kernels.jit.objects import HEAD
 
 _FAST_CALL = 0x80  # the arguments come as an array
 
@@ -46,7 +46,7 @@ def _define(routine: object) -> int:
 @cache
 def _mould() -> bytes:
     """Find where this interpreter keeps things, by changing them and looking."""
-    mould, decision = Mould(id(Decision), id(serials)), Decision()
+    mould, decision = Layout(id(Decision), id(serials)), Decision()
     for name in "arm", "index", "user", "_ticket", "_columns", "_rewarded", "_serial":
         setattr(decision, name, marker := object())
         setattr(mould, name, _words(decision).index(id(marker)))

@@ -6,23 +6,23 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dynucb._arrays import FloatArray, as_floats, check_values
-from dynucb._checks import real_number
-from dynucb._decisions import Decision, Decisions, Slate, decide
-from dynucb._frames import Columns, column_order, read_features
-from dynucb._ids import Coded, Id, IdsLike, as_id, encode
-from dynucb._interrupts import uninterrupted
-from dynucb._memory import address_of
-from dynucb._threads import spread, thread_count
-from dynucb._warnings import warn
+from dynucb.decisions._decisions import Decision, Decisions, Slate, decide
+from dynucb.engine._interrupts import uninterrupted
+from dynucb.engine._memory import address_of
+from dynucb.engine._threads import spread, thread_count
+from dynucb.features._frames import Columns, column_order, read_features
 from dynucb.kernels.drivers import learning
 from dynucb.kernels.drivers.checking import NO_ROOM, check_range
-from dynucb.kernels.explore.state import REMOVALS, TICKET_HEADER
-from dynucb.kernels.language.pointers import WORD
-from dynucb.kernels.policy import LARGEST
-from dynucb.kernels.ridge.tiles import CACHED
+from dynucb.kernels.explore.state import RECORD_HEADER, REMOVALS
+from dynucb.kernels.jit.pointers import WORD
+from dynucb.kernels.linalg.tiles import CACHED
+from dynucb.kernels.state.policy import LARGEST
+from dynucb.notices._warnings import warn
 from dynucb.policies._bulk import Sorted, many_rows
 from dynucb.policies._foundation import Foundation
+from dynucb.validation._arrays import FloatArray, as_floats, check_values
+from dynucb.validation._ids import Coded, Id, IdsLike, as_id, encode
+from dynucb.validation._settings import real_number
 
 _NOTHING_LEARNED = "; no rows were learned"
 
@@ -152,7 +152,7 @@ class Learning(Foundation):
         state, plain, ticket = self._state, decision, decision._ticket
         reward = real_number("reward", reward, *self._reward_range)
         weight = real_number("weight", weight, 0)
-        size = WORD * (TICKET_HEADER + self._n_features)
+        size = WORD * (RECORD_HEADER + self._n_features)
         is_plain = type(decision) is Decision and decision._columns is None
         if decision._rewarded or not is_plain or len(ticket) != size:
             ticket = self._tickets_of(decision, np.frombuffer(ticket)[None]).tobytes()
@@ -185,7 +185,7 @@ class Learning(Foundation):
         if self._per == "arm":
             weights = weights * self._still_offered(names, tickets[:, REMOVALS], weights > 0)
         coded = None if self._per is None else encode(f"{self._per}s", names)
-        self._learn_rows(tickets[:, TICKET_HEADER:], paid, weights, coded)
+        self._learn_rows(tickets[:, RECORD_HEADER:], paid, weights, coded)
         seen = weights > 0
         if seen.any():
             self._columns = self._columns or choices._columns
@@ -197,14 +197,14 @@ class Learning(Foundation):
         """Check that the tickets can be learned from, and align their features by name."""
         if pending._rewarded:
             raise ValueError(f"this {type(pending).__name__} has already been rewarded")
-        if len(tickets) and tickets.shape[1] != TICKET_HEADER + self._n_features:
+        if len(tickets) and tickets.shape[1] != RECORD_HEADER + self._n_features:
             raise ValueError(
-                f"this {type(pending).__name__} has {tickets.shape[1] - TICKET_HEADER} features, "
+                f"this {type(pending).__name__} has {tickets.shape[1] - RECORD_HEADER} features, "
                 f"but this policy was made with n_features={self._n_features}"
             )
         order = pending._columns and self._columns and column_order(pending._columns, self._columns)
         if order and len(tickets):
-            return np.hstack([tickets[:, :TICKET_HEADER], tickets[:, TICKET_HEADER:][:, order]])
+            return np.hstack([tickets[:, :RECORD_HEADER], tickets[:, RECORD_HEADER:][:, order]])
         return tickets
 
     def _newcomer(self, name: Id | None, ticket: bytes, weight: float) -> int:

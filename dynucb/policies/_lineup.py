@@ -6,8 +6,8 @@ from functools import cached_property
 from math import inf
 from typing import Any, NamedTuple, cast
 
-from dynucb._ids import Id
-from dynucb._registry import Registry
+from dynucb.engine._index import Registry
+from dynucb.validation._ids import Id
 
 
 class ArmList:

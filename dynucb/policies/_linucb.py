@@ -2,12 +2,12 @@
 
 from typing import Any, Literal
 
-from dynucb._checks import one_of
-from dynucb._explorers import Explorer, ExponentiatedGradient
-from dynucb._ids import IdsLike
-from dynucb.kernels import policy as kernel
+from dynucb.explorers._explorers import Explorer, ExponentiatedGradient
 from dynucb.kernels.models import disjoint, independent
+from dynucb.kernels.state import policy as kernel
 from dynucb.policies._separate import PER, Separate
+from dynucb.validation._ids import IdsLike
+from dynucb.validation._settings import one_of
 
 _DEFAULT_GRADIENT = ExponentiatedGradient()
 
@@ -59,7 +59,9 @@ class LinUCB(Separate):
         n_jobs: int | None = None,
     ) -> None:
         model = disjoint if one_of("per", per, PER) == "arm" else independent
-        self._set_up(kernel.Policy(), model, per, n_features, alpha, ridge, explore, seed, n_jobs)
+        self._set_up(
+            kernel.PolicyState(), model, per, n_features, alpha, ridge, explore, seed, n_jobs
+        )
         self._declare(arms)
 
 

@@ -5,13 +5,13 @@ from typing import Literal, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynucb._checks import one_of
-from dynucb._decisions import Prediction
-from dynucb._explorers import Explorer
-from dynucb._ids import IdLike, IdsLike
-from dynucb.kernels import policy as kernel
+from dynucb.decisions._decisions import Prediction
+from dynucb.explorers._explorers import Explorer
 from dynucb.kernels.models import logistic
+from dynucb.kernels.state import policy as kernel
 from dynucb.policies._separate import PER, Separate
+from dynucb.validation._ids import IdLike, IdsLike
+from dynucb.validation._settings import one_of
 
 
 class LogisticUCB(Separate):
@@ -43,7 +43,7 @@ class LogisticUCB(Separate):
     ) -> None:
         one_of("per", per, PER)
         self._set_up(
-            kernel.Policy(), logistic, per, n_features, alpha, ridge, explore, seed, n_jobs
+            kernel.PolicyState(), logistic, per, n_features, alpha, ridge, explore, seed, n_jobs
         )
         self._state.struct.least_reward, self._state.struct.most_reward = 0.0, 1.0
         self._declare(arms)

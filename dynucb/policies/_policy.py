@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from dynucb._archive import VERSION, Snapshot
-from dynucb._checks import whole_number
 from dynucb.policies._batching import Batching
 from dynucb.policies._choosing import Choosing
 from dynucb.policies._learning import Learning
 from dynucb.policies._upkeep import Upkeep
+from dynucb.storage._archive import VERSION, Snapshot
+from dynucb.validation._settings import whole_number
 
 
 class Policy(Choosing, Batching, Learning, Upkeep):

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from dynucb._archive import Snapshot, require
-from dynucb._memory import address_of
-from dynucb.kernels.pooling import Pooled as Struct
-from dynucb.kernels.ridge.layout import Model, padded_size
+from dynucb.engine._memory import address_of
+from dynucb.kernels.clustering.pooling import Pooled as Struct
+from dynucb.kernels.linalg.layout import Model, padded_size
 from dynucb.policies._evidence import export_models, restore_models
 from dynucb.policies._policy import Policy
+from dynucb.storage._archive import Snapshot, require
 
 
 class Pooled(Policy):

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from dynucb._arrays import FloatArray
-from dynucb._frames import Columns, read_features
-from dynucb._ids import Id, IdsLike, as_id, as_ids
+from dynucb.features._frames import Columns, read_features
 from dynucb.policies._foundation import Foundation
+from dynucb.validation._arrays import FloatArray
+from dynucb.validation._ids import Id, IdsLike, as_id, as_ids
 
 _NO_CANDIDATES = "there are no candidates to choose from"
 

@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from dynucb import _archive
-from dynucb._archive import Snapshot, require
-from dynucb._checks import real_number, whole_number
-from dynucb._explorers import EXPLORERS
-from dynucb._ids import as_distinct_ids, as_id
-from dynucb.kernels.policy import LARGEST
+from dynucb.explorers._explorers import EXPLORERS
+from dynucb.kernels.state.policy import LARGEST
 from dynucb.policies._evidence import MAX_COUNT, export_owners, restore_owners
 from dynucb.policies._foundation import Foundation
+from dynucb.storage import _archive
+from dynucb.storage._archive import Snapshot, require
+from dynucb.validation._ids import as_distinct_ids, as_id
+from dynucb.validation._settings import real_number, whole_number
 
 _WORDS = -(2**63), 2**63 - 1
 

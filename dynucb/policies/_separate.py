@@ -2,9 +2,9 @@
 
 from typing import Any, Self
 
-from dynucb._archive import Snapshot, require
-from dynucb._ids import IdsLike, as_distinct_ids
 from dynucb.policies._policy import Policy
+from dynucb.storage._archive import Snapshot, require
+from dynucb.validation._ids import IdsLike, as_distinct_ids
 
 PER = None, "user", "arm"
 

@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from dynucb._arrays import FloatArray
-from dynucb._memory import address_of, aligned_copy, aligned_zeros
+from dynucb.engine._memory import address_of, aligned_copy, aligned_zeros
 from dynucb.kernels.explore.leaders import block_count
-from dynucb.kernels.language.simd import LANES
-from dynucb.kernels.offer import MOST_WANTED, Offer
-from dynucb.kernels.ridge.layout import TILE
+from dynucb.kernels.jit.simd import LANES
+from dynucb.kernels.linalg.layout import TILE
+from dynucb.kernels.state.candidates import MOST_WANTED, Candidates
+from dynucb.validation._arrays import FloatArray
 
 
 class Shelf:
     """An `Offer`, and the arrays that it points to. It starts as a copy of the one given."""
 
-    def __init__(self, offer: Offer, capacity: int) -> None:
+    def __init__(self, offer: Candidates, capacity: int) -> None:
         self.offer, self._wanted = aligned_copy(offer), aligned_zeros(MOST_WANTED + LANES)
         self.offer.wanted, self.capacity = address_of(self._wanted), 0
         self.make_room_for(capacity)

@@ -6,24 +6,24 @@ from typing import TypeVar
 
 import numpy as np
 
-from dynucb._arrays import FloatArray, IntArray
-from dynucb._decisions import Decision
-from dynucb._explorers import Explorer, Thompson
-from dynucb._memory import Slabs, address_of, aligned_zeros
-from dynucb.kernels import owners
-from dynucb.kernels.drivers import instant
+from dynucb.decisions._decisions import Decision
+from dynucb.engine._memory import Slabs, address_of, aligned_zeros
+from dynucb.explorers._explorers import Explorer, Thompson
+from dynucb.kernels.drivers import fast_call
 from dynucb.kernels.drivers.checking import BAD_SHAPE
-from dynucb.kernels.explore.state import TICKET_HEADER
+from dynucb.kernels.explore.state import RECORD_HEADER
 from dynucb.kernels.explore.thompson import estimate_propensities
-from dynucb.kernels.language.jit import Entry, address_of_routine
-from dynucb.kernels.language.simd import LANES
-from dynucb.kernels.offer import Offer
-from dynucb.kernels.policy import LARGEST, Policy
-from dynucb.kernels.random import Random
-from dynucb.kernels.ridge import layout
+from dynucb.kernels.jit.compiling import Entry, address_of_routine
+from dynucb.kernels.jit.simd import LANES
+from dynucb.kernels.linalg import layout
+from dynucb.kernels.state import owners
+from dynucb.kernels.state.candidates import Candidates
+from dynucb.kernels.state.policy import LARGEST, PolicyState
+from dynucb.kernels.state.random import Random
 from dynucb.policies._exploration import Exploration
 from dynucb.policies._instant import built_in
 from dynucb.policies._shelf import Shelf
+from dynucb.validation._arrays import FloatArray, IntArray
 
 R = TypeVar("R")
 
@@ -39,7 +39,7 @@ class State:
     """
 
     def __init__(
-        self, struct: Policy, model: ModuleType, dim: int, ridge: float, per: str | None
+        self, struct: PolicyState, model: ModuleType, dim: int, ridge: float, per: str | None
     ) -> None:
         self.struct, self.model, self.dim = struct, model, dim
         self.address = address_of(struct)
@@ -58,11 +58,11 @@ class State:
         #: All that scoring writes to, by its field of the struct. Each thread needs its own.
         self.scratch: dict[str, FloatArray] = {}
         self.shelves: dict[str, Shelf] = {}
-        self.shelf = self.add_shelf("offer", layout.TILE)
+        self.shelf = self.add_shelf("candidates", layout.TILE)
         row = layout.padded_size(dim)
         self.add_scratch(row=row, held_row=row)
         self.add_scratch(replayed=LANES * header.size, work=layout.work_size(dim))
-        self.add_scratch(ticket=TICKET_HEADER + dim)
+        self.add_scratch(record=RECORD_HEADER + dim)
 
         #: The two drivers that count nanoseconds. Until they are loaded, they refuse everything.
         #: A caller must keep this state alive during the call.
@@ -78,7 +78,7 @@ class State:
 
     def add_shelf(self, name: str, capacity: int) -> Shelf:
         """Point a field of the struct at an offer."""
-        self.shelves[name] = shelf = Shelf(Offer(), capacity)
+        self.shelves[name] = shelf = Shelf(Candidates(), capacity)
         setattr(self.struct, name, address_of(shelf.offer))
         return shelf
 
@@ -126,13 +126,13 @@ class State:
     def load_select(self, *lookups: object) -> Callable[..., Decision | None]:
         if self.select is _decline:
             self.struct.score = address_of_routine(self.model.score)
-            self.select = built_in(instant.select, self.address, *lookups)
+            self.select = built_in(fast_call.select, self.address, *lookups)
         return self.select
 
     def load_update(self, *lookups: object) -> Callable[..., int]:
         if self.update is _refuse:
             self.struct.learn = address_of_routine(self.model.learn)
-            self.update = built_in(instant.update, self.address, *lookups)
+            self.update = built_in(fast_call.update, self.address, *lookups)
         return self.update
 
 

@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from dynucb._archive import Snapshot
-from dynucb._checks import real_number
-from dynucb._ids import Id, IdLike, as_id
-from dynucb._interrupts import uninterrupted
-from dynucb._warnings import warn
-from dynucb.kernels import upkeep
+from dynucb.engine._interrupts import uninterrupted
+from dynucb.kernels.drivers import upkeep
+from dynucb.notices._warnings import warn
 from dynucb.policies._evidence import absorb, gain_since
 from dynucb.policies._saving import Saving
+from dynucb.storage._archive import Snapshot
+from dynucb.validation._ids import Id, IdLike, as_id
+from dynucb.validation._settings import real_number
 
 
 class Upkeep(Saving):

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from dynucb._memory import address_of, aligned_copy, aligned_zeros
-from dynucb._threads import thread_count
+from dynucb.engine._memory import address_of, aligned_copy, aligned_zeros
+from dynucb.engine._threads import thread_count
 from dynucb.policies._exploration import Exploration
 from dynucb.policies._shelf import Shelf
 from dynucb.policies._state import State

@@ -1,1 +1,1 @@
-"""What Python calls. Each driver is compiled once, and serves every model through `Policy`."""
+"""What Python calls. Each driver is compiled once, and serves every model through `PolicyState`."""

@@ -11,63 +11,66 @@ from dynucb.kernels.drivers.checking import (
     score_and_check,
 )
 from dynucb.kernels.drivers.learning import learn_row
-from dynucb.kernels.explore.choose import choose, follow_leader, score_offer, write_features
+from dynucb.kernels.explore.choose import choose, follow_leader, score_for_choice, write_features
 from dynucb.kernels.explore.gradient import give_feedback
 from dynucb.kernels.explore.leaders import sole_leader
-from dynucb.kernels.explore.state import FIXED, TICKET_HEADER, Ticket
-from dynucb.kernels.language.jit import entry, inline, routine
-from dynucb.kernels.language.loads import are_below, within
-from dynucb.kernels.language.pointers import WORD, Floats, Ints, address, prefetch, view
-from dynucb.kernels.language.simd import LANES
-from dynucb.kernels.language.structs import Struct
-from dynucb.kernels.offer import want, want_rows
-from dynucb.kernels.owners import expect, owner_at
-from dynucb.kernels.policy import LARGEST, Policy, has_room
+from dynucb.kernels.explore.state import FIXED, RECORD_HEADER, Record
+from dynucb.kernels.jit.compiling import entry, inline, routine
+from dynucb.kernels.jit.loads import are_below, within
+from dynucb.kernels.jit.pointers import WORD, Floats, Ints, address, prefetch, view
+from dynucb.kernels.jit.simd import LANES
+from dynucb.kernels.jit.structs import Struct
+from dynucb.kernels.state.candidates import want, want_rows
+from dynucb.kernels.state.owners import expect, owner_at
+from dynucb.kernels.state.policy import LARGEST, PolicyState, has_room
 
-CHOSEN = -2  # in place of a leader: the whole ticket is written
-FETCHED = 128  # candidates of an offer whose rewards and row numbers are fetched ahead
+CHOSEN = -2  # in place of a leader: the whole record is written
+FETCHED = 128  # candidates of a round whose rewards and row numbers are fetched ahead
 
 
 class Batch(Struct):
-    """Offers of `count` candidates. Arrays have a row for each offer, unless its stride is 0."""
+    """Rounds of `count` candidates. Arrays have a row for each round, unless its stride is 0."""
 
     done: int
     size: int
     count: int
-    k: int  # slots to fill from each offer
+    k: int  # slots to fill from each round
     features: Floats
-    offer_stride: int
+    round_stride: int
     candidate_stride: int
     users: Ints
     arms: Ints
-    tickets: Floats  # out: k for each offer. `play` reuses the first k
+    records: Floats  # out: k for each round. `play` reuses the first k
 
-    #: Null, or each offer's sole leader, or -1 where that is not known. Her features are then in
-    #: the offer's ticket. Finding leaders draws nothing, so it can be done in any order.
+    #: Null, or each round's sole leader, or -1 where that is not known. Her features are then in
+    #: the round's record. Finding leaders draws nothing, so it can be done in any order.
     leaders: Ints
 
     # For `play` only.
-    items: Ints  # null, or `count` rows of `features` for each offer
+    items: Ints  # null, or `count` rows of `features` for each round
     n_items: int
     rewards: Floats
-    picks: Ints  # out, like the next three: k for each offer
+    picks: Ints  # out, like the next three: k for each round
     picked_items: Ints
-    paid: Floats
+    earned: Floats
     propensities: Floats
 
 
 @inline
-def ticket_of(policy: Policy, batch: Batch, t: int) -> Floats:
-    return batch.tickets + t * (TICKET_HEADER + policy.dim)
+def record_of(policy: PolicyState, batch: Batch, t: int) -> Floats:
+    return batch.records + t * (RECORD_HEADER + policy.dim)
 
 
 @inline
-def pose(policy: Policy, batch: Batch, t: int) -> None:
-    """Set up `policy.offer`."""
-    offer = policy.offer
-    offer.count, offer.user, offer.arms = batch.count, batch.users[t], batch.arms
-    offer.features, offer.stride = batch.features + t * batch.offer_stride, batch.candidate_stride
-    offer.items = batch.items + t * batch.count if batch.items else offer.in_order
+def point_at(policy: PolicyState, batch: Batch, t: int) -> None:
+    """Set up `policy.candidates`."""
+    candidates = policy.candidates
+    candidates.count, candidates.user, candidates.arms = batch.count, batch.users[t], batch.arms
+    candidates.features, candidates.stride = (
+        batch.features + t * batch.round_stride,
+        batch.candidate_stride,
+    )
+    candidates.items = batch.items + t * batch.count if batch.items else candidates.in_order
 
 
 @inline
@@ -79,15 +82,15 @@ def are_rows(items: Ints, count: int, n_rows: int) -> bool:
 
 
 @routine
-def look_ahead(policy: Policy, batch: Batch, t: int) -> None:
-    """Fetch what offer t will need, while the one before it is scored."""
-    offer, count = policy.offer, batch.count
-    offer.n_wanted = 0
+def look_ahead(policy: PolicyState, batch: Batch, t: int) -> None:
+    """Fetch what round t will need, while the one before it is scored."""
+    candidates, count = policy.candidates, batch.count
+    candidates.n_wanted = 0
     if t + 1 >= batch.size:
         return
     if policy.compact_rows:  # Only users are too many to stay in the cache.
         if batch.users[t] >= 0:
-            expect(policy, offer, batch.users[t])
+            expect(policy, candidates, batch.users[t])
         if batch.users[t + 1] >= 0:
             prefetch(view(Floats, owner_at(policy, batch.users[t + 1])))
     for i in range(0, min(count, FETCHED), LANES):
@@ -96,77 +99,83 @@ def look_ahead(policy: Policy, batch: Batch, t: int) -> None:
         if batch.items:
             prefetch(view(Floats, batch.items + ((t + 2) * count + i)))
     if batch.items:
-        want_rows(offer, batch.features, policy.dim, batch.items + t * count, count)
+        want_rows(candidates, batch.features, policy.dim, batch.items + t * count, count)
     else:
-        want(offer, address(batch.features + t * batch.offer_stride), WORD * batch.offer_stride)
+        want(
+            candidates, address(batch.features + t * batch.round_stride), WORD * batch.round_stride
+        )
 
 
 @entry
-def find_leaders(policy: Policy, batch: Batch) -> int:
-    """Fill in `batch.leaders`. What is wrong with an offer is left for `select_many` to find."""
+def find_leaders(policy: PolicyState, batch: Batch) -> int:
+    """Fill in `batch.leaders`. What is wrong with a round is left for `select_many` to find."""
     for t in range(batch.done, batch.size):
-        pose(policy, batch, t)
-        ticket, leader = ticket_of(policy, batch, t), batch.leaders[t]
+        point_at(policy, batch, t)
+        record, leader = record_of(policy, batch, t), batch.leaders[t]
         if leader < 0:
             look_ahead(policy, batch, t + 1)
-            leader = sole_leader(policy.offer) if score_and_check(policy, 1) else -1
+            leader = sole_leader(policy.candidates) if score_and_check(policy, 1) else -1
             if leader >= 0:
-                write_features(policy, ticket, leader)
+                write_features(policy, record, leader)
         if leader >= 0 and policy.explorer.kind == FIXED and policy.explorer.epsilons[0] == 0.0:
-            follow_leader(policy, ticket, leader)  # Without an explorer, this draws nothing.
+            follow_leader(policy, record, leader)  # Without an explorer, this draws nothing.
             leader = CHOSEN
         batch.leaders[t] = leader
     return 0
 
 
 @entry
-def select_many(policy: Policy, batch: Batch) -> int:
-    """Write the ticket of every offer, with no learning in between."""
+def select_many(policy: PolicyState, batch: Batch) -> int:
+    """Write the record of every round, with no learning in between."""
     for t in range(batch.done, batch.size):
-        ticket, leader = ticket_of(policy, batch, t), batch.leaders[t] if batch.leaders else -1
+        record, leader = record_of(policy, batch, t), batch.leaders[t] if batch.leaders else -1
         if leader == CHOSEN:
             continue
-        pose(policy, batch, t)
+        point_at(policy, batch, t)
         if leader < 0:
             look_ahead(policy, batch, t + 1)
             if not score_and_check(policy, 1):
                 return BEYOND_LIMIT
-            if not choose(policy, ticket, 1):
+            if not choose(policy, record, 1):
                 return NOT_FINITE
         else:
-            index = follow_leader(policy, ticket, leader)
+            index = follow_leader(policy, record, leader)
             if index != leader:
-                write_features(policy, ticket, index)
+                write_features(policy, record, index)
     return 0
 
 
 @entry
-def play(policy: Policy, batch: Batch) -> int:
-    """For each offer in turn, choose and then learn from the rewards of what was chosen."""
-    offer, k, stride = policy.offer, batch.k, TICKET_HEADER + policy.dim
+def play(policy: PolicyState, batch: Batch) -> int:
+    """For each round in turn, choose and then learn from the rewards of what was chosen."""
+    candidates, k, stride = policy.candidates, batch.k, RECORD_HEADER + policy.dim
     for t in range(batch.done, batch.size):
         if not has_room(policy, k):
             return NO_ROOM
         look_ahead(policy, batch, t + 1)
-        pose(policy, batch, t)
-        if not are_rows(offer.items, batch.count, batch.n_items):
+        point_at(policy, batch, t)
+        if not are_rows(candidates.items, batch.count, batch.n_items):
             return BAD_SHAPE
-        score_offer(policy, offer, k)
-        if not choose(policy, batch.tickets, k):
+        score_for_choice(policy, candidates, k)
+        if not choose(policy, batch.records, k):
             return NOT_FINITE
 
         total = 0.0
         for i in range(t * k, (t + 1) * k):
-            start = batch.tickets + (i - t * k) * stride
-            index = int(view(Ticket, start).index)
+            start = batch.records + (i - t * k) * stride
+            index = int(view(Record, start).index)
             reward = batch.rewards[t * batch.count + index]
-            if not (abs(reward) <= LARGEST and within(start + TICKET_HEADER, policy.dim, LARGEST)):
+            if not (abs(reward) <= LARGEST and within(start + RECORD_HEADER, policy.dim, LARGEST)):
                 return NOT_FINITE
-            slot = offer.arms[offer.items[index]] if policy.per_arm else offer.user
-            learn_row(policy, slot, start + TICKET_HEADER, reward, 1.0)
-            batch.picks[i], batch.picked_items[i], batch.paid[i] = index, offer.items[index], reward
-            batch.propensities[i] = view(Ticket, start).propensity
+            slot = candidates.arms[candidates.items[index]] if policy.per_arm else candidates.user
+            learn_row(policy, slot, start + RECORD_HEADER, reward, 1.0)
+            batch.picks[i], batch.picked_items[i], batch.earned[i] = (
+                index,
+                candidates.items[index],
+                reward,
+            )
+            batch.propensities[i] = view(Record, start).propensity
             total += reward
-        give_feedback(policy.explorer, view(Ticket, batch.tickets), total / k)
+        give_feedback(policy.explorer, view(Record, batch.records), total / k)
         batch.done = t + 1
     return 0

@@ -9,18 +9,18 @@ import math
 
 from dynucb.kernels.drivers.checking import BEYOND_LIMIT
 from dynucb.kernels.drivers.learning import LOOKAHEAD, Log, learn_row
-from dynucb.kernels.language.jit import entry, inline
-from dynucb.kernels.language.pointers import WORD, Floats, Ints, Vectors, address, prefetch, view
-from dynucb.kernels.language.simd import LANES
-from dynucb.kernels.offer import want, want_rows
-from dynucb.kernels.owners import Owner, copy_vectors, give_model, owner_at
-from dynucb.kernels.policy import Policy
-from dynucb.kernels.ridge.factor import refactor
-from dynucb.kernels.ridge.gram import add_tile, condition
-from dynucb.kernels.ridge.layout import TILE, Model, factor_size, panel_count, panel_of
-from dynucb.kernels.ridge.sums import diagonal_sum
-from dynucb.kernels.ridge.update import write_row
-from dynucb.kernels.table import take
+from dynucb.kernels.jit.compiling import entry, inline
+from dynucb.kernels.jit.pointers import WORD, Floats, Ints, Vectors, address, prefetch, view
+from dynucb.kernels.jit.simd import LANES
+from dynucb.kernels.linalg.factor import refactor
+from dynucb.kernels.linalg.gram import add_tile, condition
+from dynucb.kernels.linalg.layout import TILE, Model, factor_size, panel_count, panel_of
+from dynucb.kernels.linalg.sums import diagonal_sum
+from dynucb.kernels.linalg.update import write_row
+from dynucb.kernels.state.candidates import want, want_rows
+from dynucb.kernels.state.owners import Owner, copy_vectors, give_model, owner_at
+from dynucb.kernels.state.policy import PolicyState
+from dynucb.kernels.state.table import take
 
 WORST_CONDITION = 2.0**19  # Rounding then stays near 1e-10.
 
@@ -54,7 +54,7 @@ def sort_rows(groups: Groups, codes: Ints, cursors: Ints) -> None:
 
 
 @entry
-def hand_out_models(policy: Policy, groups: Groups) -> None:
+def hand_out_models(policy: PolicyState, groups: Groups) -> None:
     """Write `groups.models`, which threads could not take for themselves."""
     for g in range(groups.count):
         owner, added = owner_at(policy, groups.slots[g]), groups.starts[g + 1] - groups.starts[g]
@@ -63,9 +63,9 @@ def hand_out_models(policy: Policy, groups: Groups) -> None:
 
 
 @inline
-def sum_rows(policy: Policy, groups: Groups, sums: Floats, first: int, stop: int) -> None:
+def sum_rows(policy: PolicyState, groups: Groups, sums: Floats, first: int, stop: int) -> None:
     """Add the rows `order[first:stop]` to a triangle of sums."""
-    offer, dim, tile, order = policy.offer, policy.dim, policy.work, groups.order
+    candidates, dim, tile, order = policy.candidates, policy.dim, policy.work, groups.order
     features, stride, padded = groups.features, groups.stride, LANES * panel_count(dim + 1)
     rewards, weights, weight_stride = groups.rewards, groups.weights, groups.weight_stride
     scale = math.sqrt(weights[0])
@@ -77,22 +77,22 @@ def sum_rows(policy: Policy, groups: Groups, sums: Floats, first: int, stop: int
             write_row(tile + r * padded, features + i * stride, dim, rewards[i], scale)
         for j in range(count * padded, TILE * padded):
             tile[j] = 0.0
-        offer.n_wanted, coming = 0, min(TILE, groups.size - start - count)
+        candidates.n_wanted, coming = 0, min(TILE, groups.size - start - count)
         if order:
-            want_rows(offer, features, stride, order + (start + count), coming)
-            want_rows(offer, rewards, 1, order + (start + count), coming)
+            want_rows(candidates, features, stride, order + (start + count), coming)
+            want_rows(candidates, rewards, 1, order + (start + count), coming)
         else:
-            want(offer, address(features + (start + count) * stride), WORD * stride * coming)
-        add_tile(sums, dim, tile, offer)
+            want(candidates, address(features + (start + count) * stride), WORD * stride * coming)
+        add_tile(sums, dim, tile, candidates)
 
 
 @inline
-def sums_of_part(policy: Policy, groups: Groups, part: int) -> Floats:
+def sums_of_part(policy: PolicyState, groups: Groups, part: int) -> Floats:
     return groups.part_sums + part * LANES * (policy.prior.size - factor_size(policy.prior))
 
 
 @entry
-def sum_parts(policy: Policy, groups: Groups, first: int, stop: int, ceiling: float) -> int:
+def sum_parts(policy: PolicyState, groups: Groups, first: int, stop: int, ceiling: float) -> int:
     """Write the sums of some parts, over zeros. Say if a feature's squares reach `ceiling`."""
     status, size = 0, policy.dim + 1
     for part in range(first, stop):
@@ -105,8 +105,8 @@ def sum_parts(policy: Policy, groups: Groups, first: int, stop: int, ceiling: fl
 
 
 @inline
-def learn_at_once(policy: Policy, groups: Groups, g: int, owner: Owner) -> bool:
-    """Teach the owner the sums of group g, unless that would be inexact. Return whether it did."""
+def learn_at_once(policy: PolicyState, groups: Groups, g: int, owner: Owner) -> bool:
+    """Add the sums of group g to the owner, unless that would be inexact. Return whether it did."""
     trial = policy.replayed
     copy_vectors(trial, owner.model, owner.model.size)
     for part in range(groups.first_parts[g], groups.first_parts[g + 1]):
@@ -118,13 +118,13 @@ def learn_at_once(policy: Policy, groups: Groups, g: int, owner: Owner) -> bool:
         return False
     copy_vectors(owner.model, trial, trial.size)
     owner.n_rows += groups.starts[g + 1] - groups.starts[g]
-    owner.paid |= diagonal_sum(trial, policy.dim) != 0.0
+    owner.rewarded |= diagonal_sum(trial, policy.dim) != 0.0
     return True
 
 
 @entry
-def learn_groups(policy: Policy, groups: Groups, first: int, stop: int) -> int:
-    """Teach some of the groups to their owners. The caller counts the rows in `n_updates`."""
+def learn_groups(policy: PolicyState, groups: Groups, first: int, stop: int) -> int:
+    """Have their owners learn some of the groups. The caller counts the rows in `n_updates`."""
     n_updates = policy.n_updates
     for g in range(first, stop):
         slot, start, end = groups.slots[g], groups.starts[g], groups.starts[g + 1]

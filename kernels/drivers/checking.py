@@ -1,27 +1,27 @@
 """Why a driver may refuse, and the checks that would cost too much in Python."""
 
-from dynucb.kernels.explore.choose import score_offer
-from dynucb.kernels.language.jit import entry, routine
-from dynucb.kernels.language.loads import within
-from dynucb.kernels.language.pointers import Floats
-from dynucb.kernels.policy import Policy
+from dynucb.kernels.explore.choose import score_for_choice
+from dynucb.kernels.jit.compiling import entry, routine
+from dynucb.kernels.jit.loads import within
+from dynucb.kernels.jit.pointers import Floats
+from dynucb.kernels.state.policy import PolicyState
 
 #: Why a driver did nothing. Python finds the words, or the memory, and may call again.
 BAD_SHAPE, BEYOND_LIMIT, NOT_FINITE, NO_ROOM = -1, -2, -3, -4
 
 
 @routine
-def score_and_check(policy: Policy, k: int) -> bool:
-    """`score_offer`, for rows in order. Fail, with nothing drawn, if a feature passes the limit.
+def score_and_check(policy: PolicyState, k: int) -> bool:
+    """`score_for_choice`, for rows in order. Fail, with nothing drawn, past the features' limit.
 
-    The check comes second, when the rows are in the cache or a quick look has vouched for them.
+    The check comes second, when the rows are in the cache or a bound has vouched for them.
     """
-    offer, before = policy.offer, policy.random.state
-    score_offer(policy, offer, k)
-    if offer.peak <= policy.limit:  # A NaN may remain, but then a score is NaN too.
+    candidates, before = policy.candidates, policy.random.state
+    score_for_choice(policy, candidates, k)
+    if candidates.peak <= policy.limit:  # A NaN may remain, but then a score is NaN too.
         return True
-    start = offer.features + offer.stride * offer.items[0]
-    if within(start, offer.stride * (offer.count - 1) + policy.dim, policy.limit):
+    start = candidates.features + candidates.stride * candidates.items[0]
+    if within(start, candidates.stride * (candidates.count - 1) + policy.dim, policy.limit):
         return True
     policy.random.state = before
     return False

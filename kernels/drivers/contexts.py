@@ -1,22 +1,18 @@
 """The leading arm for each of many contexts.
 
-Contexts take the place of candidates in the tiles of `ridge.screen`, so that each arm's model is
+Contexts take the place of candidates in the tiles of `float32_bound`, so that each arm's model is
 read once for a whole block of them. The bound on the error is the same.
 """
 
 import math
 
-from dynucb.kernels.drivers.batches import Batch, ticket_of
-from dynucb.kernels.explore.state import TICKET_HEADER
-from dynucb.kernels.language.jit import entry, inline
-from dynucb.kernels.language.loads import copy_floats, load_singles
-from dynucb.kernels.language.pointers import Floats, Ints, Singles, Vectors, address, view
-from dynucb.kernels.language.simd import LANES, Vector, broadcast, maximum, where_greater
-from dynucb.kernels.models.disjoint import arm_model
-from dynucb.kernels.offer import want
-from dynucb.kernels.policy import Policy
-from dynucb.kernels.ridge.layout import TILE, factor_size
-from dynucb.kernels.ridge.screen import (
+from dynucb.kernels.drivers.batches import Batch, record_of
+from dynucb.kernels.explore.state import RECORD_HEADER
+from dynucb.kernels.jit.compiling import entry, inline
+from dynucb.kernels.jit.loads import copy_floats, load_singles
+from dynucb.kernels.jit.pointers import Floats, Ints, Singles, Vectors, address, view
+from dynucb.kernels.jit.simd import LANES, Vector, broadcast, maximum, where_greater
+from dynucb.kernels.linalg.float32_bound import (
     WIDTH,
     error_at,
     error_per_length,
@@ -25,8 +21,12 @@ from dynucb.kernels.ridge.screen import (
     round_model,
     score_rough,
 )
+from dynucb.kernels.linalg.layout import TILE, factor_size
+from dynucb.kernels.models.disjoint import arm_model
+from dynucb.kernels.state.candidates import want
+from dynucb.kernels.state.policy import PolicyState
 
-CONTEXTS = 256  # in a block. The offer needs the capacity for them.
+CONTEXTS = 256  # in a block. The score buffers need room for them.
 
 #: The standings have a row of `CONTEXTS` floats for each of these.
 BEST, SECOND, LEADER, SQUARE, END = range(0, 5 * CONTEXTS, CONTEXTS)
@@ -48,13 +48,18 @@ def enter(standings: Floats, arm: int, score: Vector) -> None:
 
 
 @inline
-def run_block(policy: Policy, batch: Batch, standings: Floats) -> float:
-    """Score the offer's contexts by every arm. Return the highest `error_per_length`."""
-    offer, dim, tiles, slope = policy.offer, policy.dim, view(Singles, standings + END), 0.0
+def run_block(policy: PolicyState, batch: Batch, standings: Floats) -> float:
+    """Score the block's contexts by every arm. Return the highest `error_per_length`."""
+    candidates, dim, tiles, slope = (
+        policy.candidates,
+        policy.dim,
+        view(Singles, standings + END),
+        0.0,
+    )
     starts, results = view(Ints, policy.work), view(Singles, policy.work + TILE)
     rounded = results + 3 * TILE
-    for first in range(0, offer.count, WIDTH):
-        fill_rough(tiles + first * dim, dim, offer, first, starts)
+    for first in range(0, candidates.count, WIDTH):
+        fill_rough(tiles + first * dim, dim, candidates, first, starts)
     for i in range(LEADER):
         standings[i] = -math.inf
 
@@ -64,9 +69,9 @@ def run_block(policy: Policy, batch: Batch, standings: Floats) -> float:
         slope = max(slope, error) if error < math.inf else math.inf
         round_model(rounded, model, model.weights)
         following = arm_model(policy, batch.arms[min(arm + 1, batch.count - 1)])
-        want(offer, address(following), 64 * factor_size(model))
-        for first in range(0, offer.count, WIDTH):
-            score_rough(results, rounded, dim, tiles + first * dim, offer, 0)
+        want(candidates, address(following), 64 * factor_size(model))
+        for first in range(0, candidates.count, WIDTH):
+            score_rough(results, rounded, dim, tiles + first * dim, candidates, 0)
             for i in range(0, WIDTH, LANES):
                 enter(standings + (first + i), arm, rough_scores(results, i, policy.alpha))
                 squares = load_singles(results + (WIDTH + i))
@@ -75,18 +80,18 @@ def run_block(policy: Policy, batch: Batch, standings: Floats) -> float:
 
 
 @entry
-def find_leading_arms(policy: Policy, batch: Batch, standings: Floats) -> int:
-    """As `find_leaders`, for a per-arm policy and a context for each offer."""
-    offer, dim = policy.offer, policy.dim
+def find_leading_arms(policy: PolicyState, batch: Batch, standings: Floats) -> int:
+    """As `find_leaders`, for a per-arm policy and a context for each round."""
+    candidates, dim = policy.candidates, policy.dim
     for first in range(batch.done, batch.size, CONTEXTS):
-        offer.features, offer.items = batch.features + first * dim, offer.in_order
-        offer.count, offer.n_wanted = min(CONTEXTS, batch.size - first), 0
+        candidates.features, candidates.items = batch.features + first * dim, candidates.in_order
+        candidates.count, candidates.n_wanted = min(CONTEXTS, batch.size - first), 0
         slope = run_block(policy, batch, standings)
-        for i in range(offer.count):
+        for i in range(candidates.count):
             own = standings + i
             is_clear = own[BEST] - own[SECOND] > 2.0 * error_at(slope, own[SQUARE], policy.alpha)
             is_usual = 2.0 * math.sqrt(own[SQUARE]) <= policy.limit
             batch.leaders[first + i] = int(own[LEADER]) if is_clear and is_usual else -1
-            ticket = ticket_of(policy, batch, first + i)
-            copy_floats(ticket + TICKET_HEADER, offer.features + i * dim, dim)
+            record = record_of(policy, batch, first + i)
+            copy_floats(record + RECORD_HEADER, candidates.features + i * dim, dim)
     return 0

@@ -4,13 +4,13 @@ import math
 
 from dynucb.kernels.drivers.checking import NO_ROOM
 from dynucb.kernels.explore.gradient import give_feedback
-from dynucb.kernels.explore.state import TICKET_HEADER, Ticket
-from dynucb.kernels.language.jit import entry, routine
-from dynucb.kernels.language.pointers import Floats, Ints, prefetch, view
-from dynucb.kernels.language.structs import Struct
-from dynucb.kernels.owners import owner_at
-from dynucb.kernels.policy import Policy, has_room
-from dynucb.kernels.ridge.update import write_row
+from dynucb.kernels.explore.state import RECORD_HEADER, Record
+from dynucb.kernels.jit.compiling import entry, routine
+from dynucb.kernels.jit.pointers import Floats, Ints, prefetch, view
+from dynucb.kernels.jit.structs import Struct
+from dynucb.kernels.linalg.update import write_row
+from dynucb.kernels.state.owners import owner_at
+from dynucb.kernels.state.policy import PolicyState, has_room
 
 LOOKAHEAD = 4  # rows
 
@@ -29,8 +29,8 @@ class Log(Struct):
 
 
 @routine
-def learn_row(policy: Policy, slot: int, x: Floats, reward: float, weight: float) -> None:
-    """Teach one row of positive weight to the owner in `slot`. There must be room."""
+def learn_row(policy: PolicyState, slot: int, x: Floats, reward: float, weight: float) -> None:
+    """Learn one row of positive weight for the owner in `slot`. There must be room."""
     write_row(policy.row, x, policy.dim, reward, math.sqrt(weight))
     policy.weight = weight
     policy.learn(policy, slot)
@@ -38,7 +38,7 @@ def learn_row(policy: Policy, slot: int, x: Floats, reward: float, weight: float
 
 
 @entry
-def learn(policy: Policy, log: Log) -> int:
+def learn(policy: PolicyState, log: Log) -> int:
     """Learn the rows from `log.done` on, and count it up, so that Python can add memory."""
     for i in range(log.done, log.size):
         if not has_room(policy, 1):
@@ -51,8 +51,8 @@ def learn(policy: Policy, log: Log) -> int:
 
 
 @entry
-def credit(policy: Policy, tickets: Floats, count: int, rewards: Floats) -> None:
+def credit(policy: PolicyState, records: Floats, count: int, rewards: Floats) -> None:
     """Tell the explorer what each of `count` decisions paid."""
     for i in range(count):
-        ticket = view(Ticket, tickets + i * (TICKET_HEADER + policy.dim))
-        give_feedback(policy.explorer, ticket, rewards[i])
+        record = view(Record, records + i * (RECORD_HEADER + policy.dim))
+        give_feedback(policy.explorer, record, rewards[i])

@@ -2,9 +2,9 @@
 
 from dynucb.kernels.explore.leaders import GONE
 from dynucb.kernels.explore.state import DECREASING, GRADIENT, Explorer
-from dynucb.kernels.language.jit import inline
-from dynucb.kernels.offer import Offer
-from dynucb.kernels.random import Random, below, uniform
+from dynucb.kernels.jit.compiling import inline
+from dynucb.kernels.state.candidates import Candidates
+from dynucb.kernels.state.random import Random, below, uniform
 
 
 @inline
@@ -29,11 +29,11 @@ def draw_rate(explorer: Explorer, random: Random) -> int:
 
 
 @inline
-def any_left(offer: Offer, random: Random) -> int:
+def any_left(candidates: Candidates, random: Random) -> int:
     """A uniform candidate among those that are left."""
     while True:
-        index = below(random, offer.count)
-        if offer.scores[index] != GONE:
+        index = below(random, candidates.count)
+        if candidates.scores[index] != GONE:
             return index
 
 

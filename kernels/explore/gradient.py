@@ -6,8 +6,8 @@ p_k      = (1 - kappa) * softmax(log w)_k + kappa / J
 
 import math
 
-from dynucb.kernels.explore.state import GRADIENT, Explorer, Ticket
-from dynucb.kernels.language.jit import entry, inline, routine
+from dynucb.kernels.explore.state import GRADIENT, Explorer, Record
+from dynucb.kernels.jit.compiling import entry, inline, routine
 
 #: Log weights are shifted down when one passes this, long before its exponential overflows.
 CEILING = 64.0
@@ -34,15 +34,15 @@ def refresh_chances(explorer: Explorer) -> None:
 
 
 @routine
-def reinforce(explorer: Explorer, ticket: Ticket, reward: float) -> None:
+def reinforce(explorer: Explorer, record: Record, reward: float) -> None:
     """Credit the rate that was drawn, if it is one of this explorer's."""
-    if not 0 <= ticket.draw < explorer.count:
+    if not 0 <= record.draw < explorer.count:
         return
-    j = int(ticket.draw)
+    j = int(record.draw)
     c = min(max((reward - explorer.low) / (explorer.high - explorer.low), 0.0), 1.0)
-    if explorer.epsilons[j] != ticket.epsilon or c + explorer.beta == 0.0:
+    if explorer.epsilons[j] != record.epsilon or c + explorer.beta == 0.0:
         return
-    explorer.log_weights[j] += explorer.tau * (c + explorer.beta) / ticket.chance
+    explorer.log_weights[j] += explorer.tau * (c + explorer.beta) / record.chance
     if explorer.beta == 0.0 and explorer.log_weights[j] <= CEILING:
         explorer.weights[j] = math.exp(explorer.log_weights[j])
     else:
@@ -54,10 +54,10 @@ def reinforce(explorer: Explorer, ticket: Ticket, reward: float) -> None:
 
 
 @inline
-def give_feedback(explorer: Explorer, ticket: Ticket, reward: float) -> None:
+def give_feedback(explorer: Explorer, record: Record, reward: float) -> None:
     """Tell the explorer what a decision paid. For a slate, that is its mean reward."""
     if explorer.kind == GRADIENT:
-        reinforce(explorer, ticket, reward)
+        reinforce(explorer, record, reward)
 
 
 @entry

@@ -4,24 +4,24 @@ import math
 
 from dynucb.kernels.explore.leaders import GONE
 from dynucb.kernels.explore.state import Explorer
-from dynucb.kernels.language.jit import inline, routine
-from dynucb.kernels.language.pointers import Floats
-from dynucb.kernels.offer import Offer
-from dynucb.kernels.random import Random, uniform
+from dynucb.kernels.jit.compiling import inline, routine
+from dynucb.kernels.jit.pointers import Floats
+from dynucb.kernels.state.candidates import Candidates
+from dynucb.kernels.state.random import Random, uniform
 
 
 @routine
 def square_chances(
-    explorer: Explorer, offer: Offer, n_updates: int, high: float, ties: int, left: int
+    explorer: Explorer, candidates: Candidates, n_updates: int, high: float, ties: int, left: int
 ) -> Floats:
     """Write each candidate's chance over its mean. Those tied for the best share the rest."""
     gamma = explorer.setting if explorer.setting >= 0.0 else 10.0 * math.sqrt(n_updates + 1.0)
-    scores, chances, rest = offer.scores, offer.means, 1.0
-    for i in range(offer.count):
+    scores, chances, rest = candidates.scores, candidates.means, 1.0
+    for i in range(candidates.count):
         trails = GONE < scores[i] < high
         chances[i] = 1.0 / (left + gamma * (high - scores[i])) if trails else 0.0
         rest -= chances[i]
-    for i in range(offer.count):
+    for i in range(candidates.count):
         if scores[i] == high:
             chances[i] = rest / ties
     return chances

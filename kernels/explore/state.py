@@ -1,16 +1,16 @@
 """An explorer's settings, and the record that each choice leaves."""
 
-from dynucb.kernels.language.pointers import Floats
-from dynucb.kernels.language.structs import Struct
-from dynucb.kernels.random import Random
+from dynucb.kernels.jit.pointers import Floats
+from dynucb.kernels.jit.structs import Struct
+from dynucb.kernels.state.random import Random
 
 FIXED, DECREASING, GRADIENT, THOMPSON, SQUARE = range(5)
 
-#: Where a `Ticket` has its fields, in floats, and where they end.
-INDEX, PROPENSITY, DRAW, EPSILON, CHANCE, REMOVALS, TICKET_HEADER = range(7)
+#: Where a `Record` has its fields, in floats, and where they end.
+INDEX, PROPENSITY, DRAW, EPSILON, CHANCE, REMOVALS, RECORD_HEADER = range(7)
 
 
-class Ticket(Struct):
+class Record(Struct):
     """What `update` needs to know of a choice. The chosen candidate's features follow it."""
 
     index: float

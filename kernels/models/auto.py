@@ -1,14 +1,14 @@
 """The hierarchical model with overlapping clusters, which refits its own settings as it learns."""
 
-from dynucb.kernels.language.jit import entry, inline, routine
-from dynucb.kernels.mixture import Mixed, blend_centres, meet
-from dynucb.kernels.offer import Offer
-from dynucb.kernels.owners import keep_row, owner_at, promote
-from dynucb.kernels.pooling import sample_pooled, score_pooled
-from dynucb.kernels.random import Random
-from dynucb.kernels.refitting import advance, start_sweep
-from dynucb.kernels.ridge.products import solve
-from dynucb.kernels.ridge.update import dot
+from dynucb.kernels.clustering.mixture import Mixed, blend_centres, meet
+from dynucb.kernels.clustering.pooling import sample_pooled, score_pooled
+from dynucb.kernels.clustering.refitting import advance, start_sweep
+from dynucb.kernels.jit.compiling import entry, inline, routine
+from dynucb.kernels.linalg.products import solve
+from dynucb.kernels.linalg.update import dot
+from dynucb.kernels.state.candidates import Candidates
+from dynucb.kernels.state.owners import keep_row, owner_at, promote
+from dynucb.kernels.state.random import Random
 
 GROWTH = 0.1  # A sweep should end while the rows grow by this share,
 VISITS = 1 / 3, 5.0  # but each row pays for at least and at most so many visits.
@@ -24,15 +24,17 @@ def attend(policy: Mixed, slot: int) -> None:
 
 
 @routine
-def score(policy: Mixed, offer: Offer) -> None:
-    attend(policy, offer.user)
-    score_pooled(policy, policy.own, blend_centres(policy, policy.fit.trust), offer)
+def score(policy: Mixed, candidates: Candidates) -> None:
+    attend(policy, candidates.user)
+    score_pooled(policy, policy.own, blend_centres(policy, policy.fit.trust), candidates)
 
 
 @routine
-def sample(policy: Mixed, offer: Offer, scale: float, random: Random) -> None:
-    attend(policy, offer.user)
-    sample_pooled(policy, policy.own, blend_centres(policy, policy.fit.trust), offer, scale, random)
+def sample(policy: Mixed, candidates: Candidates, scale: float, random: Random) -> None:
+    attend(policy, candidates.user)
+    sample_pooled(
+        policy, policy.own, blend_centres(policy, policy.fit.trust), candidates, scale, random
+    )
 
 
 @inline

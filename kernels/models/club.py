@@ -6,7 +6,7 @@ F(n) = sqrt((1 + ln(1 + n)) / (1 + n)). A cluster of one has no model: its membe
 
 import math
 
-from dynucb.kernels.clusters import (
+from dynucb.kernels.clustering.clusters import (
     Cluster,
     add_evidence,
     clear_evidence,
@@ -14,7 +14,7 @@ from dynucb.kernels.clusters import (
     exploration,
     remove_evidence,
 )
-from dynucb.kernels.graph import (
+from dynucb.kernels.clustering.graph import (
     MOST_LINKS,
     NODE_HEADER,
     Graph,
@@ -29,25 +29,25 @@ from dynucb.kernels.graph import (
     room_to_join,
     tidy_if_sparse,
 )
-from dynucb.kernels.language.jit import entry, inline, routine
-from dynucb.kernels.language.pointers import Floats, Ints, Vectors, address, view
-from dynucb.kernels.language.simd import lane_sum, zeros
-from dynucb.kernels.offer import Offer
-from dynucb.kernels.owners import add_row, own_model, owner_at, prepare
-from dynucb.kernels.policy import Policy
-from dynucb.kernels.random import Random, below
-from dynucb.kernels.ridge.factor import refactor
-from dynucb.kernels.ridge.layout import Model, panel_count
-from dynucb.kernels.ridge.posterior import sample_scores
-from dynucb.kernels.ridge.scoring import score_candidates
-from dynucb.kernels.ridge.update import update_model
-from dynucb.kernels.table import Table, give_back, record, wipe
+from dynucb.kernels.jit.compiling import entry, inline, routine
+from dynucb.kernels.jit.pointers import Floats, Ints, Vectors, address, view
+from dynucb.kernels.jit.simd import lane_sum, zeros
+from dynucb.kernels.linalg.factor import refactor
+from dynucb.kernels.linalg.layout import Model, panel_count
+from dynucb.kernels.linalg.posterior import sample_scores
+from dynucb.kernels.linalg.scoring import score_candidates
+from dynucb.kernels.linalg.update import update_model
+from dynucb.kernels.state.candidates import Candidates
+from dynucb.kernels.state.owners import add_row, own_model, owner_at, prepare
+from dynucb.kernels.state.policy import PolicyState
+from dynucb.kernels.state.random import Random, below
+from dynucb.kernels.state.table import Table, give_back, record_at, wipe
 
 # Behind each node lie its user's F(n) and w, so that testing an edge reads nothing else.
 RADIUS = NODE_HEADER - 1
 
 
-class Club(Policy):
+class Club(PolicyState):
     alpha2: float
     graph: Graph
     n_users: int  # in the graph
@@ -64,7 +64,7 @@ class Club(Policy):
 
 @inline
 def cluster_at(policy: Club, k: int) -> Cluster:
-    return view(Cluster, record(policy.clusters, k))
+    return view(Cluster, record_at(policy.clusters, k))
 
 
 @inline
@@ -238,13 +238,15 @@ def serving_model(policy: Club, user: int) -> Model:
 
 
 @routine
-def score(policy: Club, offer: Offer) -> None:
-    score_candidates(serving_model(policy, offer.user), offer, exploration(policy), policy.work)
+def score(policy: Club, candidates: Candidates) -> None:
+    score_candidates(
+        serving_model(policy, candidates.user), candidates, exploration(policy), policy.work
+    )
 
 
 @routine
-def sample(policy: Club, offer: Offer, scale: float, random: Random) -> None:
-    sample_scores(serving_model(policy, offer.user), offer, scale, random, policy.work)
+def sample(policy: Club, candidates: Candidates, scale: float, random: Random) -> None:
+    sample_scores(serving_model(policy, candidates.user), candidates, scale, random, policy.work)
 
 
 @routine
@@ -255,13 +257,13 @@ def learn(policy: Club, slot: int) -> None:
     prune(policy, slot, 0)
 
     user = owner_at(policy, slot)
-    cluster, own, had_paid = cluster_at(policy, user.home), prepare(policy, user), user.paid
+    cluster, own, was_rewarded = cluster_at(policy, user.home), prepare(policy, user), user.rewarded
     add_row(policy, user, own)
     summarise(policy, slot, own.weights)
     if cluster.size > 1:
         ensure_model(policy, cluster)
         update_model(cluster.model, policy.row, policy.work)
-        cluster.paid += user.paid - had_paid
+        cluster.rewarded += user.rewarded - was_rewarded
         cluster.changes += 1
 
 

@@ -1,7 +1,7 @@
 """DynUCB (Nguyen and Lauw, 2014): serve from the user's cluster, then move her to the nearest."""
 
-from dynucb.kernels.centroids import Centroids, nearest_centroid, set_centroid
-from dynucb.kernels.clusters import (
+from dynucb.kernels.clustering.centroids import Centroids, nearest_centroid, set_centroid
+from dynucb.kernels.clustering.clusters import (
     Cluster,
     add_evidence,
     clear_evidence,
@@ -9,22 +9,22 @@ from dynucb.kernels.clusters import (
     exploration,
     remove_evidence,
 )
-from dynucb.kernels.language.jit import entry, inline, routine
-from dynucb.kernels.language.pointers import Floats, Vectors, view
-from dynucb.kernels.language.simd import LANES, zeros
-from dynucb.kernels.offer import Offer
-from dynucb.kernels.owners import add_row, own_model, owner_at, prepare
-from dynucb.kernels.policy import Policy
-from dynucb.kernels.random import Random
-from dynucb.kernels.ridge.factor import refactor
-from dynucb.kernels.ridge.layout import Model, panel_count
-from dynucb.kernels.ridge.posterior import sample_scores
-from dynucb.kernels.ridge.scoring import score_candidates
-from dynucb.kernels.ridge.update import update_model, update_sums
-from dynucb.kernels.table import Table, record
+from dynucb.kernels.jit.compiling import entry, inline, routine
+from dynucb.kernels.jit.pointers import Floats, Vectors, view
+from dynucb.kernels.jit.simd import LANES, zeros
+from dynucb.kernels.linalg.factor import refactor
+from dynucb.kernels.linalg.layout import Model, panel_count
+from dynucb.kernels.linalg.posterior import sample_scores
+from dynucb.kernels.linalg.scoring import score_candidates
+from dynucb.kernels.linalg.update import update_model, update_sums
+from dynucb.kernels.state.candidates import Candidates
+from dynucb.kernels.state.owners import add_row, own_model, owner_at, prepare
+from dynucb.kernels.state.policy import PolicyState
+from dynucb.kernels.state.random import Random
+from dynucb.kernels.state.table import Table, record_at
 
 
-class Clustered(Policy):
+class Clustered(PolicyState):
     """A user counts as a member of her home from her first row on."""
 
     pooled: int  # whether a centroid is the cluster's own w, and not the mean of its members' w
@@ -36,7 +36,7 @@ class Clustered(Policy):
 
 @inline
 def cluster_at(policy: Clustered, k: int) -> Cluster:
-    return view(Cluster, record(policy.clusters, k))
+    return view(Cluster, record_at(policy.clusters, k))
 
 
 @inline
@@ -110,7 +110,7 @@ def leave(policy: Clustered, slot: int, weights: Floats) -> None:
     add_weights(policy, home, weights, -1.0)
     if remove_evidence(policy, cluster, user) or cluster.size == 0:
         sum_afresh(policy, home, home + 1)
-    elif cluster.paid == 0:
+    elif cluster.rewarded == 0:
         clear_weights(policy, home)
 
 
@@ -129,13 +129,15 @@ def serving_model(policy: Clustered, user: int) -> Model:
 
 
 @routine
-def score(policy: Clustered, offer: Offer) -> None:
-    score_candidates(serving_model(policy, offer.user), offer, exploration(policy), policy.work)
+def score(policy: Clustered, candidates: Candidates) -> None:
+    score_candidates(
+        serving_model(policy, candidates.user), candidates, exploration(policy), policy.work
+    )
 
 
 @routine
-def sample(policy: Clustered, offer: Offer, scale: float, random: Random) -> None:
-    sample_scores(serving_model(policy, offer.user), offer, scale, random, policy.work)
+def sample(policy: Clustered, candidates: Candidates, scale: float, random: Random) -> None:
+    sample_scores(serving_model(policy, candidates.user), candidates, scale, random, policy.work)
 
 
 @routine
@@ -145,11 +147,11 @@ def learn(policy: Clustered, slot: int) -> None:
     home, cluster, is_new = user.home, cluster_at(policy, user.home), user.n_rows == 0
     own = prepare(policy, user)
 
-    cluster.paid -= user.paid
+    cluster.rewarded -= user.rewarded
     add_weights(policy, home, own.weights, -1.0)
     add_row(policy, user, own)
     add_weights(policy, home, own.weights, 1.0)
-    cluster.paid += user.paid
+    cluster.rewarded += user.rewarded
     cluster.size += is_new
     cluster.changes += 1
     ensure_model(policy, cluster)

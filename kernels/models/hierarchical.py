@@ -5,16 +5,16 @@ The shared model sums all users' messages under a ridge of 1, so its weights are
 
 import math
 
-from dynucb.kernels.language.jit import entry, inline, routine
-from dynucb.kernels.offer import Offer
-from dynucb.kernels.owners import Owner, add_row, add_sums, own_model, owner_at, prepare
-from dynucb.kernels.pooling import Pooled, sample_pooled, score_pooled, write_message
-from dynucb.kernels.random import Random
-from dynucb.kernels.ridge.factor import refactor
-from dynucb.kernels.ridge.layout import Model
-from dynucb.kernels.ridge.products import solve
-from dynucb.kernels.ridge.sums import add_scaled_sums, clear_sums, diagonal_sum, trace_of_gram
-from dynucb.kernels.ridge.update import dot, update_model, write_row
+from dynucb.kernels.clustering.pooling import Pooled, sample_pooled, score_pooled, write_message
+from dynucb.kernels.jit.compiling import entry, inline, routine
+from dynucb.kernels.linalg.factor import refactor
+from dynucb.kernels.linalg.layout import Model
+from dynucb.kernels.linalg.products import solve
+from dynucb.kernels.linalg.sums import add_scaled_sums, clear_sums, diagonal_sum, trace_of_gram
+from dynucb.kernels.linalg.update import dot, update_model, write_row
+from dynucb.kernels.state.candidates import Candidates
+from dynucb.kernels.state.owners import Owner, add_row, add_sums, own_model, owner_at, prepare
+from dynucb.kernels.state.random import Random
 
 #: Taking out a message leaves its rounding behind. Past this ratio of sizes, start afresh instead.
 CANCELLATION_LIMIT = 2.0**16
@@ -33,14 +33,14 @@ def serving_model(policy: Hierarchy, user: int) -> Model:
 
 
 @routine
-def score(policy: Hierarchy, offer: Offer) -> None:
-    score_pooled(policy, serving_model(policy, offer.user), policy.shared.weights, offer)
+def score(policy: Hierarchy, candidates: Candidates) -> None:
+    score_pooled(policy, serving_model(policy, candidates.user), policy.shared.weights, candidates)
 
 
 @routine
-def sample(policy: Hierarchy, offer: Offer, scale: float, random: Random) -> None:
-    own = serving_model(policy, offer.user)
-    sample_pooled(policy, own, policy.shared.weights, offer, scale, random)
+def sample(policy: Hierarchy, candidates: Candidates, scale: float, random: Random) -> None:
+    own = serving_model(policy, candidates.user)
+    sample_pooled(policy, own, policy.shared.weights, candidates, scale, random)
 
 
 @routine

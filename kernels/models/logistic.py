@@ -11,17 +11,17 @@ logit + (r - p) / (p (1 - p)), does exactly this. So such a row is what the mode
 import math
 
 from dynucb.kernels.explore.state import SQUARE
-from dynucb.kernels.language.jit import inline, routine
+from dynucb.kernels.jit.compiling import inline, routine
+from dynucb.kernels.linalg.products import variance_of
+from dynucb.kernels.linalg.update import dot, write_row
 from dynucb.kernels.models.disjoint import sample as sample_arms
 from dynucb.kernels.models.disjoint import score as score_arms
 from dynucb.kernels.models.independent import sample as sample_rows
 from dynucb.kernels.models.independent import score as score_rows
-from dynucb.kernels.offer import Offer
-from dynucb.kernels.owners import add_row, owner_at, prepare
-from dynucb.kernels.policy import Policy
-from dynucb.kernels.random import Random
-from dynucb.kernels.ridge.products import variance_of
-from dynucb.kernels.ridge.update import dot, write_row
+from dynucb.kernels.state.candidates import Candidates
+from dynucb.kernels.state.owners import add_row, owner_at, prepare
+from dynucb.kernels.state.policy import PolicyState
+from dynucb.kernels.state.random import Random
 
 LEAST_CURVATURE = 1e-12
 STEPS = 400  # Newton's method takes a few, or about ln(variance) where that is huge.
@@ -33,23 +33,23 @@ def sigmoid(logit: float) -> float:
 
 
 @routine
-def score(policy: Policy, offer: Offer) -> None:
+def score(policy: PolicyState, candidates: Candidates) -> None:
     """Logits rank as probabilities do, and never saturate. Only SquareCB needs the true gaps."""
     if policy.per_arm:
-        score_arms(policy, offer)
+        score_arms(policy, candidates)
     else:
-        score_rows(policy, offer)
+        score_rows(policy, candidates)
     if policy.explorer.kind == SQUARE:
-        for i in range(offer.count):
-            offer.scores[i] = sigmoid(offer.scores[i])
+        for i in range(candidates.count):
+            candidates.scores[i] = sigmoid(candidates.scores[i])
 
 
 @routine
-def sample(policy: Policy, offer: Offer, scale: float, random: Random) -> None:
+def sample(policy: PolicyState, candidates: Candidates, scale: float, random: Random) -> None:
     if policy.per_arm:
-        sample_arms(policy, offer, scale, random)
+        sample_arms(policy, candidates, scale, random)
     else:
-        sample_rows(policy, offer, scale, random)
+        sample_rows(policy, candidates, scale, random)
 
 
 @inline
@@ -73,7 +73,7 @@ def find_mode(mean: float, variance: float, reward: float) -> float:
 
 
 @routine
-def learn(policy: Policy, slot: int) -> None:
+def learn(policy: PolicyState, slot: int) -> None:
     owner, dim, row, root = owner_at(policy, slot), policy.dim, policy.row, math.sqrt(policy.weight)
     model = prepare(policy, owner)
     mean, reward = dot(model.weights, row, dim) / root, min(row[dim] / root, 1.0)

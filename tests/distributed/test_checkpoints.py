@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import dynucb
-from dynucb import _archive
 from dynucb.distributed import ShardedPolicy
 from dynucb.distributed._checkpoint import open_checkpoint
+from dynucb.storage import _archive
 from tests.distributed.evidence import OFFER, assert_same_predictions, assert_same_sums, some_rows
 
 #: Two shards of a DynUCB, and their predictions. It stands for users' files: never rewrite it.

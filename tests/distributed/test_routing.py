@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dynucb._ids import encode
 from dynucb.distributed._routing import deal, overlapping, shards_of
+from dynucb.validation._ids import encode
 
 IDS = st.lists(st.integers(-(2**70), 2**70) | st.text(max_size=4), max_size=40)
 COUNTS = st.integers(1, 1024)

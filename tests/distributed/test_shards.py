@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dynucb._ids import encode
-from dynucb._memory import store_words
 from dynucb.distributed._owners import adopt, emptied
 from dynucb.distributed._routing import deal, shards_of
 from dynucb.distributed._shard import Letter, Shard
 from dynucb.distributed._totals import others_of
+from dynucb.engine._memory import store_words
+from dynucb.validation._ids import encode
 from tests.distributed.evidence import (
     DIM,
     SHARDABLE,

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from dynucb import LinUCB
-from dynucb.evaluation._players import Learner
+from dynucb.evaluation._targets import Learner
 from tests.evaluation.worlds import ARMS, MEANS, World, evaluate
 
 TRIALS = 500

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import dynucb
-from dynucb import _memory
+from dynucb.engine import _memory
 from dynucb.policies import _auto, _batching, _bulk, _dynucb, _shelf, _state, _workers
 from tests.policies.kinds import payable
 

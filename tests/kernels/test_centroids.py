@@ -2,10 +2,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dynucb._memory import address_of
-from dynucb.kernels.centroids import Centroids, nearest_centroid, set_centroid
-from dynucb.kernels.language.jit import entry
-from dynucb.kernels.language.pointers import Floats
+from dynucb.engine._memory import address_of
+from dynucb.kernels.clustering.centroids import Centroids, nearest_centroid, set_centroid
+from dynucb.kernels.jit.compiling import entry
+from dynucb.kernels.jit.pointers import Floats
 
 
 @entry

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from dynucb._memory import address_of
-from dynucb.kernels.graph import Graph, cut, cut_off, node_at
-from dynucb.kernels.language.jit import entry
-from dynucb.kernels.language.pointers import Ints
+from dynucb.engine._memory import address_of
+from dynucb.kernels.clustering.graph import Graph, cut, cut_off, node_at
+from dynucb.kernels.jit.compiling import entry
+from dynucb.kernels.jit.pointers import Ints
 from dynucb.policies import _graph
 
 

@@ -3,9 +3,9 @@ import pickle
 import numpy as np
 import pytest
 
-from dynucb.kernels.language.jit import entry
-from dynucb.kernels.language.objects import Object, matrix_of
-from dynucb.kernels.language.pointers import address
+from dynucb.kernels.jit.compiling import entry
+from dynucb.kernels.jit.objects import Object, matrix_of
+from dynucb.kernels.jit.pointers import address
 
 
 @entry

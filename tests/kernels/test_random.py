@@ -1,10 +1,10 @@
 import numpy as np
 from scipy import stats
 
-from dynucb._memory import address_of
-from dynucb.kernels.language.jit import entry
-from dynucb.kernels.language.pointers import Floats
-from dynucb.kernels.random import Random, normal, uniform
+from dynucb.engine._memory import address_of
+from dynucb.kernels.jit.compiling import entry
+from dynucb.kernels.jit.pointers import Floats
+from dynucb.kernels.state.random import Random, normal, uniform
 
 
 @entry

@@ -62,8 +62,8 @@ def test_refactoring_duplicated_huge_columns_keeps_variances_positive(scale):
 def test_the_screen_settles_nearly_all_ordinary_rounds():
     bench, random = trained(25, rows=200)[0], np.random.default_rng(1)
     offers = random.normal(size=(300, 25, 25))
-    leaders = np.array([bench.screen(offer, 1.0) for offer in offers])
-    exact = np.array([bench.score(offer, 1.0)[2].argmax() for offer in offers])
+    leaders = np.array([bench.bound_in_float32(candidates, 1.0) for candidates in offers])
+    exact = np.array([bench.score(candidates, 1.0)[2].argmax() for candidates in offers])
     assert (leaders >= 0).mean() > 0.95
     assert (leaders == exact)[leaders >= 0].all()
 
@@ -83,8 +83,13 @@ def test_the_screen_never_names_a_wrong_or_tied_leader(dim, count, exponents, ga
         past * random.normal(size=(30, dim)), paid * random.normal(size=30)
     )
     for _ in range(20):
-        offer = present * (random.normal(size=dim) + 10.0**gap * random.normal(size=(count, dim)))
-        leader, scores = bench.screen(offer, alpha), bench.score(offer, alpha)[2]
+        candidates = present * (
+            random.normal(size=dim) + 10.0**gap * random.normal(size=(count, dim))
+        )
+        leader, scores = (
+            bench.bound_in_float32(candidates, alpha),
+            bench.score(candidates, alpha)[2],
+        )
         assert leader == -1 or list(np.flatnonzero(scores == scores.max())) == [leader]
 
 

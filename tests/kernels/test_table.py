@@ -1,13 +1,13 @@
 import numpy as np
 
-from dynucb._memory import Slabs, address_of, load_words, store_words
-from dynucb.kernels.language.jit import entry
-from dynucb.kernels.table import Table, give_back, record, take
+from dynucb.engine._memory import Slabs, address_of, load_words, store_words
+from dynucb.kernels.jit.compiling import entry
+from dynucb.kernels.state.table import Table, give_back, record_at, take
 
 
 @entry
 def _record(table: Table, slot: int) -> int:
-    return record(table, slot)
+    return record_at(table, slot)
 
 
 @entry

@@ -2,7 +2,7 @@ import os
 
 from llvmlite import binding
 
-from dynucb.kernels.ridge.tiles import HAS_WIDE_TILES
+from dynucb.kernels.linalg.tiles import HAS_WIDE_TILES
 
 
 def test_tiles_follow_the_target_of_the_compiler_and_not_the_host():

@@ -2,28 +2,28 @@
 
 import numpy as np
 
-from dynucb._memory import address_of, aligned_zeros
-from dynucb.kernels.language.jit import entry
-from dynucb.kernels.language.pointers import Floats
-from dynucb.kernels.offer import Offer
-from dynucb.kernels.random import Random
-from dynucb.kernels.ridge import layout
-from dynucb.kernels.ridge.factor import refactor
-from dynucb.kernels.ridge.glance import glance
-from dynucb.kernels.ridge.layout import Model
-from dynucb.kernels.ridge.posterior import sample_scores
-from dynucb.kernels.ridge.products import solve, trace_of_inverse, variance_of
-from dynucb.kernels.ridge.screen import screen
-from dynucb.kernels.ridge.shortlist import shortlist
-from dynucb.kernels.ridge.sums import (
+from dynucb.engine._memory import address_of, aligned_zeros
+from dynucb.kernels.jit.compiling import entry
+from dynucb.kernels.jit.pointers import Floats
+from dynucb.kernels.linalg import layout
+from dynucb.kernels.linalg.factor import refactor
+from dynucb.kernels.linalg.float32_bound import bound_in_float32
+from dynucb.kernels.linalg.layout import Model
+from dynucb.kernels.linalg.mean_bound import bound_by_means
+from dynucb.kernels.linalg.posterior import sample_scores
+from dynucb.kernels.linalg.products import solve, trace_of_inverse, variance_of
+from dynucb.kernels.linalg.shortlist import shortlist
+from dynucb.kernels.linalg.sums import (
     add_scaled_sums,
     clear_sums,
     multiply_gram,
     sum_at,
     trace_of_gram,
 )
-from dynucb.kernels.ridge.tiles import score_tiles
-from dynucb.kernels.ridge.update import update_factor, update_model, update_sums
+from dynucb.kernels.linalg.tiles import score_tiles
+from dynucb.kernels.linalg.update import update_factor, update_model, update_sums
+from dynucb.kernels.state.candidates import Candidates
+from dynucb.kernels.state.random import Random
 
 
 @entry
@@ -41,28 +41,30 @@ def _refactor(model: Model, work: Floats) -> None:
 
 
 @entry
-def _score(model: Model, offer: Offer, alpha: float, work: Floats) -> None:
-    score_tiles(model, offer, alpha, np.nan, work)
+def _score(model: Model, candidates: Candidates, alpha: float, work: Floats) -> None:
+    score_tiles(model, candidates, alpha, np.nan, work)
 
 
 @entry
-def _screen(model: Model, offer: Offer, alpha: float, work: Floats) -> int:
-    return screen(model, model.weights, offer, alpha, 0.0, work)
+def _bound_in_float32(model: Model, candidates: Candidates, alpha: float, work: Floats) -> int:
+    return bound_in_float32(model, model.weights, candidates, alpha, 0.0, work)
 
 
 @entry
-def _glance(model: Model, offer: Offer, alpha: float, work: Floats) -> float:
-    return glance(model, offer, alpha, work)
+def _bound_by_means(model: Model, candidates: Candidates, alpha: float, work: Floats) -> float:
+    return bound_by_means(model, candidates, alpha, work)
 
 
 @entry
-def _shortlist(offer: Offer, margin: float) -> int:
-    return shortlist(offer, margin)
+def _shortlist(candidates: Candidates, margin: float) -> int:
+    return shortlist(candidates, margin)
 
 
 @entry
-def _sample(model: Model, offer: Offer, scale: float, random: Random, work: Floats) -> None:
-    sample_scores(model, offer, scale, random, work)
+def _sample(
+    model: Model, candidates: Candidates, scale: float, random: Random, work: Floats
+) -> None:
+    sample_scores(model, candidates, scale, random, work)
 
 
 @entry
@@ -100,8 +102,8 @@ def _add(target: Model, source: Model, scale: float, clears: bool) -> None:
 def shortlisted(scores, places, margin):
     """The number of contenders, the level and the leader."""
     padded = np.append(scores, np.full(8, 1e9))  # Spare lanes may hold anything.
-    offer = Offer(count=len(scores), places=places, scores=address_of(padded))
-    return _shortlist(address_of(offer), margin), offer.level, offer.leader
+    candidates = Candidates(count=len(scores), places=places, scores=address_of(padded))
+    return _shortlist(address_of(candidates), margin), candidates.level, candidates.leader
 
 
 class Workbench:
@@ -161,11 +163,11 @@ class Workbench:
     def _run(self, kernel, features, *arguments):
         features, count = np.ascontiguousarray(features, float), len(features)
         items, outputs = np.arange(count), np.zeros((3, count + layout.TILE))
-        offer = Offer(count=count, features=address_of(features), items=address_of(items))
-        offer.places = 1
-        offer.means, offer.widths, offer.scores = map(address_of, outputs)
+        candidates = Candidates(count=count, features=address_of(features), items=address_of(items))
+        candidates.places = 1
+        candidates.means, candidates.widths, candidates.scores = map(address_of, outputs)
         result = kernel(
-            address_of(self.memory), address_of(offer), *arguments, address_of(self.work)
+            address_of(self.memory), address_of(candidates), *arguments, address_of(self.work)
         )
         return result, outputs[:, :count]
 
@@ -173,12 +175,12 @@ class Workbench:
         """The means, widths and scores."""
         return self._run(_score, features, alpha)[1]
 
-    def screen(self, features, alpha):
-        return self._run(_screen, features, alpha)[0]
+    def bound_in_float32(self, features, alpha):
+        return self._run(_bound_in_float32, features, alpha)[0]
 
-    def glance(self, features, alpha):
+    def bound_by_means(self, features, alpha):
         """The means, and the margin."""
-        margin, outputs = self._run(_glance, features, alpha)
+        margin, outputs = self._run(_bound_by_means, features, alpha)
         return outputs[2], margin
 
     def sample(self, features, scale):

@@ -11,8 +11,8 @@ import polars as pl
 import pytest
 
 import dynucb
-from dynucb import _archive
 from dynucb.logs._recipes import RECIPES
+from dynucb.storage import _archive
 from tests.logs.samples import ROLES, as_columns, as_text, changed, sample, saved
 
 ROW = {"city": "Oslo", "income": 31_000.5, "member": True}

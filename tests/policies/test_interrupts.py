@@ -6,7 +6,7 @@ import signal
 import pytest
 
 import dynucb
-from dynucb._registry import Registry
+from dynucb.engine._index import Registry
 from tests.policies.kinds import DIM, make, offer, state_of, traffic, trained
 
 NEWCOMERS = [f"new {i}" for i in range(6)]

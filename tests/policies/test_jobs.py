@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import dynucb
-from dynucb import _threads
+from dynucb.engine import _threads
 from dynucb.policies import _workers
 from tests.policies.kinds import (
     DIM,

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dynucb
-from dynucb._ids import encode
+from dynucb.validation._ids import encode
 from tests.policies.kinds import BY_ARM, KINDS, make, offer, state_of, traffic, trained
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)

@@ -1,0 +1,89 @@
+"""What a saved policy holds: its settings, and the weights of its clusters, arms or users."""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dynucb import CLUB, AutoUCB, DynUCB, EncodedPolicy, Policy
+from dynucb.kernels.state.owners import Owner
+from dynucb.validation._arrays import FloatArray
+from dynucb.validation._ids import Id
+
+MOST_GROUPS = 20
+_SAMPLE = 200  # members of a group, whose mean weights stand for all
+
+
+class Group(NamedTuple):
+    name: str
+    members: int
+    rows: int
+    weights: FloatArray
+
+
+class Summary(NamedTuple):
+    facts: dict[str, Any]
+    features: list[str]
+    noun: str  # what a group is: "cluster", "arm", "user" or "model"
+    n_groups: int
+    groups: list[Group]  # the largest
+
+    def departures(self) -> FloatArray:
+        """Each group's weights less the mean of all groups' weights. A lone group's stand whole."""
+        weights = np.reshape([group.weights for group in self.groups], (-1, len(self.features)))
+        return weights - weights.mean(axis=0) if len(weights) > 1 else weights
+
+
+def summarise(saved: Policy | EncodedPolicy) -> Summary:
+    policy = saved.policy if isinstance(saved, EncodedPolicy) else saved
+    features = list(saved.feature_names or (f"feature {j}" for j in range(policy.n_features)))
+    ids, slots = policy._owners.entries()
+    counts = policy._state.owners.read(np.array(slots, np.int64), Owner, "n_rows")
+    rows_of = dict(zip(ids, counts.tolist(), strict=True))
+
+    noun, members = policy._per or "model", defaultdict[Any, list[Id]](list)
+    if isinstance(policy, DynUCB | CLUB | AutoUCB):
+        noun = "cluster"
+    for owner in ids:
+        members[_group_of(policy, owner)].append(owner)
+    sizes = {name: (len(own), sum(rows_of[o] for o in own)) for name, own in members.items()}
+    largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:MOST_GROUPS]
+    groups = [Group(str(name), *sizes[name], _weights(policy, members[name])) for name in largest]
+    return Summary(_facts(saved, policy, len(ids)), features, noun, len(members), groups)
+
+
+def _group_of(policy: Policy, owner: Id) -> Id:
+    if isinstance(policy, DynUCB | CLUB):
+        return policy.cluster_of(owner)
+    if isinstance(policy, AutoUCB):
+        return int(policy.membership(owner).argmax())
+    return owner if policy._per else "all"
+
+
+def _weights(policy: Policy, owners: list[Id]) -> FloatArray:
+    """A linear model's predictions at the unit vectors are its weights."""
+    units, means = np.eye(policy.n_features), []
+    for owner in owners[:: -(-len(owners) // _SAMPLE)]:
+        whose: dict[str, Any] = {"user": owner}
+        if policy._per == "arm":
+            whose = {"arms": [owner] * len(units)}
+
+        means.append(Policy.predict(policy, units, **whose).mean)  # LogisticUCB's stay logits.
+    return np.asarray(np.mean(means, axis=0))
+
+
+def _facts(saved: Policy | EncodedPolicy, policy: Policy, n_owners: int) -> dict[str, Any]:
+    bulky = "arms", "users", "initial_clusters"
+    settings = {
+        name: value if isinstance(value, int | float | str | None) else f"{value!r:.200}"
+        for name, value in policy.get_params().items()
+        if name not in bulky
+    }
+    return {
+        "policy": type(policy).__name__,
+        "settings": settings,
+        "rows": policy.n_updates,
+        "users": n_owners if policy._per == "user" else None,
+        "arms": len(saved.arms) or None,
+        "columns": saved.columns if isinstance(saved, EncodedPolicy) else None,
+    }

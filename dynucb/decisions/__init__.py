@@ -1,0 +1,1 @@
+"""What a policy hands back, and its JSON."""

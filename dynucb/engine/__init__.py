@@ -1,0 +1,1 @@
+"""The one layer that holds addresses and calls kernels."""

@@ -1,0 +1,61 @@
+"""When a log cannot answer, in plain words."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from dynucb.evaluation._estimators import Trial, effective_size
+from dynucb.evaluation._rewards import Rewards
+from dynucb.logs._log import Log
+from dynucb.logs._rows import Rows
+
+FEW_CLICKS, FEW_EFFECTIVE_CLICKS, FEW_ROWS = 50, 20, 100
+
+
+def diagnose_log(log: Log, rows: Rows, rewards: Rewards) -> Iterator[str]:
+    size, chances, n_arms = len(rows), rows.propensities, len(log.arms)
+    if (count := np.count_nonzero(rewards.departures)) < FEW_CLICKS:
+        yield (
+            f"Too few {rewards.noun}: the log has {count} in {size:,} rows. It can show only very "
+            "large differences between policies. Log more rows."
+        )
+    if (share := np.mean(chances > 0.999)) >= 0.05:
+        yield (
+            f"The logger was deterministic in {share:.0%} of the rows: their propensity is 1. They "
+            "say nothing of what another arm would have earned, so no estimate for a policy that "
+            "chooses otherwise can be trusted. Log with some exploration."
+        )
+    if count := np.count_nonzero(chances <= max(0.001, 0.01 / n_arms)):
+        yield (
+            f"Tiny propensities in {count:,} row(s), down to {chances.min():.2g}. "
+            "One such row can outweigh many others, and rarer choices may be missing altogether, "
+            "so the intervals may be too narrow."
+        )
+    if size >= 10 * n_arms > 10:
+        for name, values in rows.values.items():
+            known, of_arm = np.nan_to_num(values), np.zeros(n_arms)
+            of_arm[rows.arms] = known
+            if np.ptp(of_arm) and (of_arm[rows.arms] == known).all():
+                yield (
+                    f"Column {name!r} is fixed by the arm, so it gives away what was shown, and "
+                    "the estimates cannot be trusted. Move it from the features to an item table."
+                )
+
+
+def diagnose_trial(name: str, trial: Trial, rewards: Rewards) -> Iterator[str]:
+    mean, error = trial.weights.mean(), trial.weights.std() / math.sqrt(len(trial.weights))
+    if abs(mean - 1) > max(0.02, 3.5 * error):
+        yield (
+            f"The weights of {name} average {mean:.2g}, and should average 1. Either it chooses "
+            "arms that the logger seldom or never tried there, or the propensities are wrong. "
+            "Its estimates may be far off, ips most of all."
+        )
+    for subject, weights in (name, trial.weights), (f"The replay of {name}", trial.replayed):
+        rows, clicks = effective_size(weights), effective_size(weights * rewards.departures)
+        if rows < FEW_ROWS or clicks < FEW_EFFECTIVE_CLICKS:
+            yield (
+                f"{subject} rests on too small an effective sample (rows: {rows:,.0f}; "
+                f"{rewards.noun}: {clicks:,.0f}), so take its intervals as rough."
+            )
+            return

@@ -1,0 +1,153 @@
+"""Fit each kind of policy to the log's arms, users and columns."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from dynucb.evaluation._specs import UNIFORM
+from dynucb.evaluation._targets import Frozen, Learner, Stated, Target, offers_of
+from dynucb.logs._cells import option, text_of
+from dynucb.logs._design import plan
+from dynucb.logs._encoded import EncodedPolicy
+from dynucb.logs._encoding import Encoding, Number, Values
+from dynucb.logs._fingerprint import hash_rows
+from dynucb.logs._items import Items
+from dynucb.logs._log import Log
+from dynucb.logs._recipes import design_for
+from dynucb.logs._rows import Rows
+from dynucb.logs._table import matches
+from dynucb.policies._policy import Policy
+from dynucb.validation._arrays import FloatArray, as_floats
+from dynucb.validation._ids import Id
+
+
+@dataclasses.dataclass(frozen=True)
+class Matcher:
+    """The log on which all play. What the user should know goes into its notes."""
+
+    log: Log
+    rows: Rows
+    items: Items | None
+    seed: int
+
+    def target(self, name: str, spec: Any) -> Target:
+        n_arms = len(self.log.arms)
+        if spec is UNIFORM:
+            return Stated(np.full(n_arms, 1 / n_arms), np.arange(n_arms), len(self.rows), n_arms)
+        if isinstance(spec, EncodedPolicy):
+            return self._encoded(name, spec)
+        if not isinstance(spec, Policy):
+            return self._stated(name, spec)
+        if spec.n_updates:
+            return self._plain(name, spec)
+        design = design_for(spec, name, self.log, self.items)
+        return Learner(spec, design, self.rows, n_arms, self.seed)
+
+    def _stated(self, name: str, table: Any) -> Target:
+        labels, size = list(table if isinstance(table, Mapping) else table.columns), len(self.rows)
+        columns = [as_floats(f"{name}[{label!r}]", table[label]) for label in labels]
+        if not columns or any(column.shape not in ((), (size,)) for column in columns):
+            raise ValueError(
+                f"{name} must give each arm one chance, or one for each of {size:,} rows"
+            )
+        chances = np.column_stack(np.broadcast_arrays(*columns))
+        valid = (chances >= 0).all(axis=1) & (np.abs(chances.sum(axis=1) - 1) < 1e-4)
+        if not valid.all():
+            raise ValueError(
+                f"the chances of {name} must be at least 0 and add up to 1, but in row "
+                f"{np.argmin(valid)} they are {chances[np.argmin(valid)].tolist()!r:.100}"
+            )
+        arms, numbers = list(map(text_of, labels)), self.log.arm_numbers
+        if faulty := [arm for arm, n in Counter(arms).items() if n > 1 or arm not in numbers]:
+            raise ValueError(f"{name} has the arm {faulty[0]!r} twice, or the log never shows it")
+        if len(chances) > 1 and self.log.order is not None:
+            chances = chances[self.log.order]
+        return Stated(chances, np.array([numbers[arm] for arm in arms]), size, len(numbers))
+
+    def _encoded(self, name: str, saved: EncodedPolicy) -> Target:
+        """The log is read again, with the columns and the encoding that the policy has kept."""
+        log, design, policy = self.log, saved._design, saved.policy
+        user = log.roles.user or (saved._user if policy._per == "user" else None)
+        roles = dataclasses.replace(log.roles, features=tuple(saved.columns), user=user)
+        again = Log(log.source, roles, log.dialect, log.progress, design.context.columns)
+        rows, n_arms = again.load(), len(log.arms)
+        if saved._fingerprint.is_in(hash_rows(rows, log.arms, saved.columns)):
+            log.notes.append(
+                f"{name} was fitted to rows of this log, and scoring it on them would flatter it. "
+                "In its place stands a new policy with the same settings and columns, which "
+                "learns as it goes. To score the saved one, use a log that it has not seen."
+            )
+            if design.items is None or not set(design.arms).issuperset(log.arms):
+                design = plan(again, self.items, policy._per, name, log.notes)
+            else:
+                described = design.items[saved._numbers_of(log.arms)]
+                design = dataclasses.replace(design, arms=log.arms, items=described)
+            return Learner(policy, design, rows, n_arms, self.seed)
+        arms = self._common_arms(name, saved.arms)
+        own = slice(None) if design.items is None else saved._numbers_of(map(str, arms.values()))
+        return Frozen(policy, rows, lambda p: offers_of(design, p, own), arms, n_arms, self.seed)
+
+    def _plain(self, name: str, policy: Policy) -> Target:
+        """A policy that learned from arrays gets the columns as they are."""
+        log, rows, n_arms = self.log, self.rows, len(self.log.arms)
+        log.notes.append(
+            f"{name} was not made by fit, so nothing shows which rows it has learned from. "
+            "If any are in this log, its estimates are too high."
+        )
+        if policy._per == "arm":
+            arms = self._common_arms(name, policy.arms)
+            names = _raw_columns(name, policy, log.encoding, rows.values, "features")
+            return Frozen(policy, rows, lambda p: _raw(p.values, names), arms, n_arms, self.seed)
+        if self.items is None:
+            raise ValueError(
+                f"{name} chooses by the arms' features. Pass them with {option('items')}."
+            )
+        if policy._per == "user":
+            if log.roles.user is None:
+                raise ValueError(f"{name} learns by user. Name their column with {option('user')}.")
+            known = {text_of(user): user for user in policy._owners.entries()[0]}
+            users = np.array([known.get(user, user) for user in rows.users], object)
+            rows = dataclasses.replace(rows, users=users)
+        names = _raw_columns(name, policy, self.items.encoding, self.items.values, "item_features")
+        table = _raw(self.items.values, names)[:n_arms]
+        arms = dict(enumerate(log.arms))
+        return Frozen(policy, rows, lambda p: [table] * len(p), arms, n_arms, self.seed)
+
+    def _common_arms(self, name: str, ids: Sequence[Id]) -> dict[int, Id]:
+        """The arms that both know: their positions in the log, and their ids in the policy."""
+        numbers = self.log.arm_numbers
+        common = {numbers[text_of(arm)]: arm for arm in ids if text_of(arm) in numbers}
+        if len(common) < self.log.n_slots:
+            raise ValueError(
+                f"{name} has too few arms in common with the log. It knows {list(ids)!r:.100}, "
+                f"and the log has {self.log.arms!r:.100}."
+            )
+        if len(common) < max(len(ids), len(numbers)):
+            self.log.notes.append(
+                f"{name} knows {len(ids):,} arms and the log has {len(numbers):,}. It is scored "
+                f"as choosing among the {len(common):,} that both have."
+            )
+        return common
+
+
+def _raw_columns(
+    name: str, policy: Policy, encoding: Encoding, values: Values, flag: str
+) -> list[str]:
+    names = [column.name for column in encoding.columns]
+    if policy.feature_names:
+        names = [names[j] for wanted in policy.feature_names for j in matches(wanted, names)]
+    numeric = {column.name for column in encoding.columns if isinstance(column, Number)}
+    whole = all(column in numeric and not np.isnan(values[column]).any() for column in names)
+    if len(names) != policy.n_features or not whole:
+        raise ValueError(
+            f"{name} takes {policy.feature_names or policy.n_features!r:.200} features as they "
+            f"are. Name those columns, all of numbers and without gaps, with {option(flag)}."
+        )
+    return names
+
+
+def _raw(values: Values, names: list[str]) -> FloatArray:
+    return np.column_stack([values[name] for name in names])

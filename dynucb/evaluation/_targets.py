@@ -1,0 +1,160 @@
+"""The policies under evaluation, as what they would have done in each row of the log."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dynucb.explorers._explorers import Thompson
+from dynucb.logs._design import Design
+from dynucb.logs._fit import teach
+from dynucb.logs._recipes import start
+from dynucb.logs._rows import Rows
+from dynucb.logs._table import CHUNK_ROWS
+from dynucb.policies._policy import Policy
+from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.validation._ids import Id
+
+_GROWTH = 20  # A learner catches up whenever the rows behind it have grown by one part in this.
+
+#: From rows to the features that a policy is shown in each.
+Offers: TypeAlias = Callable[[Rows], Iterable[FloatArray]]
+
+
+class Target:
+    def chances(self, part: slice) -> FloatArray:
+        """Each arm's chance in these rows, as (rows, arms). Parts come in order, from the first."""
+        raise NotImplementedError
+
+    def replay(self, offered: IntArray, show: Callable[[int], None]) -> NDArray[np.bool_] | None:
+        """In which of these rows it chose the logged arm, or None if it does not learn."""
+        return None
+
+
+class Stated(Target):
+    """A table of chances: one row for all, or a row for each."""
+
+    def __init__(self, table: FloatArray, arms: IntArray, n_rows: int, n_arms: int) -> None:
+        self._table, self._arms = np.broadcast_to(table, (n_rows, len(arms))), arms
+        self._n_arms = n_arms
+
+    def chances(self, part: slice) -> FloatArray:
+        chances = np.zeros((len(self._table[part]), self._n_arms))
+        chances[:, self._arms] = self._table[part]
+        return chances
+
+
+class Frozen(Target):
+    """A policy that has learned elsewhere, and learns nothing here.
+
+    `arms` maps positions among the log's arms to the policy's own ids.
+    """
+
+    def __init__(
+        self,
+        policy: Policy,
+        rows: Rows,
+        offers: Offers,
+        arms: Mapping[int, Id],
+        n_arms: int,
+        seed: int,
+    ) -> None:
+        self._draws = _needs_draws(policy, rows)
+        if self._draws:  # The caller's policy keeps its random state.
+            policy = copy.deepcopy(policy)
+            policy._reseed(seed)
+        self._policy, self._rows, self._offers = policy, rows, offers
+        self._arms, self._n_arms = list(arms), n_arms
+        self._ids = list(arms.values()) if policy._per == "arm" else None
+
+    def chances(self, part: slice) -> FloatArray:
+        rows = self._rows[part]
+        chances = np.zeros((len(rows), self._n_arms))
+        chances[:, self._arms] = _ask(
+            self._policy, rows, self._offers, self._ids, len(self._arms), self._draws
+        )
+        return chances
+
+
+class Learner(Target):
+    """A new policy. It is scored on each row before it learns from that row."""
+
+    def __init__(
+        self, template: Policy, design: Design, rows: Rows, n_arms: int, seed: int
+    ) -> None:
+        self._template, self._design, self._seed = template, design, seed
+        self._rows, self._n_arms = rows, n_arms
+        self._policy: Policy | None = None
+        self._draws = _needs_draws(template, rows)
+
+    def chances(self, part: slice) -> FloatArray:
+        policy = self._policy = self._policy or start(self._template, self._design, self._seed)
+        found, first = [], part.start
+        while first < part.stop:
+            rows = self._rows[first : min(part.stop, first + max(10, first // _GROWTH))]
+            found.append(_ask(policy, rows, self._offers, None, self._n_arms, self._draws))
+            teach(policy, self._design, rows)
+            first += len(rows)
+        return np.vstack(found)
+
+    def replay(self, offered: IntArray, show: Callable[[int], None]) -> NDArray[np.bool_]:
+        """It starts afresh, and learns only from the rows in which it chose the logged arm."""
+        self._policy = None  # Free its memory first.
+        policy, matched = start(self._template, self._design, self._seed), list[bool]()
+        for first in range(0, len(offered), CHUNK_ROWS):
+            rows = self._rows[offered[first : first + CHUNK_ROWS]]
+            columns = rows.users, rows.arms.tolist(), rows.slots.tolist(), rows.rewards.tolist()
+            for features, user, arm, slot, reward in zip(self._offers(rows), *columns, strict=True):
+                matched.append(_play(policy, features, user, arm, slot, reward))
+            show(int(offered[len(matched) - 1]))
+        return np.array(matched, bool)
+
+    def _offers(self, rows: Rows) -> Iterator[FloatArray]:
+        return offers_of(self._design, rows, slice(self._n_arms))
+
+
+def offers_of(design: Design, rows: Rows, arms: IntArray | slice) -> Iterator[FloatArray]:
+    contexts = design.context.expand(rows.values, len(rows))
+    return (design.offer(context, arms) for context in contexts)
+
+
+def _needs_draws(policy: Policy, rows: Rows) -> bool:
+    """Where the chances have no closed form, one draw stands in for them, without bias."""
+    return isinstance(policy.explore, Thompson) or bool(rows.slots.any())
+
+
+def _ask(
+    policy: Policy, rows: Rows, offers: Offers, ids: Any, count: int, draws: bool
+) -> FloatArray:
+    if not draws:
+        firsts, alike = _distinct(rows, policy._per == "user")
+        asked = zip(offers(rows[firsts]), rows.users[firsts], strict=True)
+        return np.array([policy.probabilities(*offer, ids) for offer in asked])[alike]
+    chances, columns = np.zeros((len(rows), count)), (offers(rows), rows.users, rows.slots.tolist())
+    for i, (features, user, slot) in enumerate(zip(*columns, strict=True)):
+        chances[i, policy.rank(features, slot + 1, user, ids).indices[slot]] = 1.0
+    return chances
+
+
+def _distinct(rows: Rows, by_user: bool) -> tuple[IntArray, IntArray]:
+    """The first of each set of rows that look alike to a policy, and the set of each row."""
+    users = rows.users if by_user else [None] * len(rows)
+    keys = zip(users, *(column.tolist() for column in rows.values.values()), strict=True)
+    firsts = map(dict[Any, int]().setdefault, keys, range(len(rows)))
+    return np.unique(np.fromiter(firsts, np.int64), return_inverse=True)
+
+
+def _play(
+    policy: Policy, features: FloatArray, user: Any, arm: int, slot: int, reward: float
+) -> bool:
+    if not slot:
+        decision = policy.select(features, user)
+        if decision.index == arm:
+            policy.update(decision, reward)
+        return decision.index == arm
+    slate = policy.rank(features, slot + 1, user)
+    if chose := bool(slate.indices[slot] == arm):
+        policy.update(slate, [reward] * (slot + 1), weight=[0] * slot + [1])
+    return chose

@@ -1,0 +1,1 @@
+"""What randomness goes on top of a model."""

@@ -1,0 +1,1 @@
+"""From what users describe their candidates with, to a table of numbers."""

@@ -1,0 +1,1 @@
+"""What is said beside a result: warnings and progress bars."""

@@ -1,0 +1,1 @@
+"""Policies played on tables of rounds: `simulate` and `compare`."""

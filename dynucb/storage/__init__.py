@@ -1,0 +1,1 @@
+"""Saved files, and the snapshots that they hold."""

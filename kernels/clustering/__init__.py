@@ -1,0 +1,1 @@
+"""How users share their data: clusters, graphs, pooling and mixtures."""

@@ -1,0 +1,150 @@
+"""Overlapping clusters of users, and a user's membership of them.
+
+Centre 0 is everybody's. Centres 1 to `count` are the clusters', of which there are none or at least
+two. With her message (A, h), a user's fit to a centre m is h'm - m'A m / 2, and her membership of a
+cluster is proportional to size * exp(fit / noise^2).
+"""
+
+import math
+
+from dynucb.kernels.clustering.pooling import Pooled
+from dynucb.kernels.jit.compiling import inline, routine
+from dynucb.kernels.jit.pointers import Floats, Ints, view
+from dynucb.kernels.jit.structs import Struct
+from dynucb.kernels.linalg.factor import refactor
+from dynucb.kernels.linalg.layout import Model
+from dynucb.kernels.linalg.sums import clear_sums
+from dynucb.kernels.linalg.tiles import score_tiles
+from dynucb.kernels.state.candidates import Candidates
+from dynucb.kernels.state.owners import Owner, add_sums, replay
+
+MOST_CLUSTERS = 39  # With everybody's, the centres fill whole tiles.
+NEGLIGIBLE = 12.0  # A membership below exp(-this) of the highest is 0.
+
+
+class Fit(Struct):
+    """The scalars that are learned, apart from the ridge and the noise. All are saved."""
+
+    trust: float  # from 0 to 1: how far a user's centre lies from everybody's toward her clusters'
+    # Fading sums over rows of d e, d^2 and (d e)^2. Here e is the error of predicting a row from
+    # everybody's centre, and d is what her clusters would have added to that prediction.
+    agreement: float
+    boldness: float
+    doubt: float
+    mass: float  # how much of an observation the mean row counts as, after weights and decay
+    freshness: float  # the mean of what decay has left of each row, weighted by their masses
+    length: float  # the mean |x|^2
+    power: float  # the mean r^2
+
+    # The sweep in progress.
+    credit: float  # visits that are due
+    rows: float
+    lengths: float
+    powers: float
+    unexplained: float  # the sum of R - w'b
+    explained: float  # the sum of the fits to everybody's centre
+    explained_by_clusters: float
+
+
+class Mixed(Pooled):
+    """`prior` has the present ridge. Users' own factors are not kept up: the ridge keeps moving."""
+
+    fit: Fit
+    count: int  # clusters
+    centres: Floats  # a row of dim floats for each
+    sizes: Floats  # users
+    squares: Floats  # |m|^2
+    probe: Candidates  # the centres, as candidates
+
+    # The sweep in progress: for each centre, two models whose sums it adds to.
+    cursor: int
+    end: int
+    n_slots: int  # no slot from this one on has been learned from
+    messages: Ints  # (A, h)
+    scatters: Ints  # [g 1][g 1]', where g = h - A m
+
+    # What `meet` has worked out.
+    met: int  # for the user in this slot, or -1
+    own: Model
+    fits: Floats
+    shares: Floats  # her membership of each cluster, and 1 for everybody
+    centre: Floats  # scratch
+    nobody: Owner  # stands for a stranger
+
+
+@inline
+def centre_of(policy: Mixed, k: int) -> Floats:
+    return policy.centres + k * policy.dim
+
+
+@inline
+def messages_of(policy: Mixed, k: int) -> Model:
+    return view(Model, policy.messages[k])
+
+
+@inline
+def scatter_of(policy: Mixed, k: int) -> Model:
+    return view(Model, policy.scatters[k])
+
+
+@inline
+def stray_share(fit: Fit) -> float:
+    """Decay scales a row by c, but its noise by c^2, so sums stray less than their size implies.
+
+    Steady decay halves their variance. Anything stronger is meant to lead back to the prior.
+    """
+    return max(fit.freshness, 0.5)
+
+
+@inline
+def stray_variance(policy: Mixed) -> float:
+    """What stands for noise^2 in judging whether users differ."""
+    return stray_share(policy.fit) * policy.noise**2
+
+
+@inline
+def solve_user(policy: Mixed, user: Owner) -> None:
+    """Make `policy.own` her whole model, under the present ridge."""
+    own = policy.own
+    clear_sums(own)
+    add_sums(policy, own, user, 1.0)
+    if user.model:
+        own.ridge = policy.prior.ridge
+        refactor(own, policy.work)
+    else:
+        replay(policy, user, own)
+
+
+@routine
+def meet(policy: Mixed, user: Owner) -> None:
+    """Work out her model, her fits and her memberships."""
+    solve_user(policy, user)
+    probe, ridge, fits, shares = policy.probe, policy.prior.ridge, policy.fits, policy.shares
+    probe.count, policy.met = policy.count + 1, -1
+    score_tiles(policy.own, probe, 0.0, math.nan, policy.work)
+    best, total, precision = -math.inf, 0.0, ridge / stray_variance(policy)
+    for k in range(probe.count):
+        fit = probe.means[k] - 0.5 * (policy.squares[k] - ridge * probe.widths[k] ** 2)
+        fits[k], shares[k] = ridge * fit, precision * fit
+        best = max(best, shares[k]) if k else best
+    shares[0] = 1.0
+    for k in range(1, probe.count):
+        behind = best - shares[k]
+        shares[k] = 0.0 if behind > NEGLIGIBLE else policy.sizes[k] * math.exp(-behind)
+        total += shares[k]
+    for k in range(1, probe.count):
+        shares[k] /= total
+
+
+@routine
+def blend_centres(policy: Mixed, trust: float) -> Floats:
+    """(1 - trust) times everybody's centre, plus trust times the mean of her clusters'."""
+    dim, centre = policy.dim, policy.centre
+    for j in range(dim):
+        centre[j] = (1.0 - trust) * policy.centres[j]
+    for k in range(1, policy.count + 1):
+        share, cluster = trust * policy.shares[k], centre_of(policy, k)
+        if share > 0.0:
+            for j in range(dim):
+                centre[j] += share * cluster[j]
+    return centre

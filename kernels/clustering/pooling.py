@@ -1,0 +1,111 @@
+"""A user's weights are a centre plus her own offset: theta ~ N(centre, I / ridge).
+
+Her own model has P = (G + ridge I)^-1 and w = P b. The centre has the covariance Q. With y = P x:
+
+    theta    = w + ridge P centre
+    variance = x'y + ridge^2 y'Q y
+
+What her rows say of the centre is a message: the precision A = ridge (I - ridge P) and h = ridge w.
+"""
+
+import math
+
+from dynucb.kernels.jit.compiling import inline, routine
+from dynucb.kernels.jit.pointers import Floats, Vectors, view
+from dynucb.kernels.jit.simd import LANES, zeros
+from dynucb.kernels.linalg.float32_bound import bound_in_float32, is_worth_bounding
+from dynucb.kernels.linalg.layout import Model, panel_count, panel_of
+from dynucb.kernels.linalg.posterior import add_draw, score_by
+from dynucb.kernels.linalg.products import solve, trace_of_inverse, variance_of
+from dynucb.kernels.linalg.sums import sum_at
+from dynucb.kernels.linalg.update import dot, write_row
+from dynucb.kernels.state.candidates import Candidates
+from dynucb.kernels.state.policy import PolicyState
+from dynucb.kernels.state.random import Random
+
+
+class Pooled(PolicyState):
+    shared: Model  # its M^-1 is Q
+    noise: float  # the deviation of a reward, by which widths are multiplied
+    message: Model  # scratch, like the next two, which are rows
+    taste: Floats
+    gain: Floats
+
+
+@inline
+def scale_row(policy: PolicyState, row: Floats, scale: float) -> None:
+    for p in range(panel_count(policy.dim)):
+        view(Vectors, row)[p] = scale * view(Vectors, row)[p]
+
+
+@inline
+def add_to_row(policy: PolicyState, row: Floats, scale: float, added: Floats) -> None:
+    for p in range(panel_count(policy.dim)):
+        view(Vectors, row)[p] += scale * view(Vectors, added)[p]
+
+
+@routine
+def find_taste(policy: Pooled, own: Model, centre: Floats) -> None:
+    """taste = theta. The centre may be `policy.taste` itself."""
+    solve(own, centre, policy.taste, policy.work)
+    scale_row(policy, policy.taste, own.ridge)
+    add_to_row(policy, policy.taste, 1.0, own.weights)
+
+
+@routine
+def score_pooled(policy: Pooled, own: Model, centre: Floats, candidates: Candidates) -> None:
+    """Those who surely miss a place may keep rough scores."""
+    dim, ridge, gain = policy.dim, own.ridge, policy.gain
+    exploration, level = policy.alpha * policy.noise, math.nan
+    find_taste(policy, own, centre)
+    if is_worth_bounding(candidates, 2):
+        # The bound leaves Q out. As ridge |y|^2 <= x'y <= |x|^2 / ridge, Q adds at most this.
+        factor = 1.0 + own.stretch
+        widest = math.sqrt(1 / ridge + factor * factor * trace_of_inverse(policy.shared))
+        slack = exploration * factor * (widest - math.sqrt(1 / ridge))
+        candidates.leader = bound_in_float32(
+            own, policy.taste, candidates, exploration, slack, policy.work
+        )
+        if candidates.leader >= 0:
+            return
+        level = candidates.level
+    for i in range(candidates.count):
+        if not candidates.scores[i] < level:
+            write_row(gain, candidates.features + dim * candidates.items[i], dim, 0.0, 1.0)
+            candidates.means[i] = dot(policy.taste, gain, dim)
+            variance = solve(own, gain, gain, policy.work)
+            scale_row(policy, gain, ridge)
+            variance += variance_of(policy.shared, gain, policy.work)
+            candidates.widths[i] = policy.noise * math.sqrt(variance)
+            candidates.scores[i] = candidates.means[i] + policy.alpha * candidates.widths[i]
+
+
+@routine
+def sample_pooled(
+    policy: Pooled, own: Model, centre: Floats, candidates: Candidates, scale: float, random: Random
+) -> None:
+    """Draw the centre, and then her weights around it."""
+    write_row(policy.taste, centre, policy.dim, 0.0, 1.0)
+    add_draw(policy.taste, policy.shared, scale * policy.noise, random, policy.work)
+    find_taste(policy, own, policy.taste)
+    add_draw(policy.taste, own, scale * policy.noise, random, policy.work)
+    score_by(policy.taste, candidates, policy.dim)
+
+
+@routine
+def write_message(policy: Pooled, own: Model) -> None:
+    """Set the sums of `policy.message` to A, with h as their last row."""
+    dim, ridge, message, column = policy.dim, own.ridge, policy.message, policy.work
+    for i in range(dim):
+        entries = view(Floats, panel_of(own.lower, dim, i >> 3)) + (i & 7)
+        for k in range(i, dim):
+            column[k] = ridge * own.diagonal[k] * entries[LANES * k]
+        for p in range((i >> 3) + 1):
+            panel, total = panel_of(own.lower, dim, p), zeros()
+            for k in range(i, dim):
+                total -= column[k] * panel[k]
+            panel_of(message.sums, dim + 1, p)[i] = ridge * total
+    for i in range(dim):
+        sum_at(message, i, i)[0] = max(sum_at(message, i, i)[0] + ridge, 0.0)
+    for p in range(panel_count(dim + 1)):
+        panel_of(message.sums, dim + 1, p)[dim] = ridge * view(Vectors, own.weights)[p]

@@ -1,0 +1,181 @@
+"""Python objects, for kernels that take them just as the user gave them.
+
+Checking an argument in Python costs as much as scoring several candidates. So a kernel reads the
+plain kinds itself and refuses all others, which Python then converts or explains. Reading and
+calling need the GIL, unless a function says otherwise. `is` compares objects, as in Python.
+"""
+
+import math
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core.imputils import lower_constant
+from numba.extending import NativeValue, lower_builtin, register_model, typeof_impl, unbox
+
+from dynucb.kernels.jit.compiling import inline
+from dynucb.kernels.jit.pointers import (
+    WORD,
+    AddressModel,
+    Floats,
+    Ints,
+    Pointer,
+    PointerType,
+    ShortInts,
+    address,
+    view,
+)
+from dynucb.kernels.jit.primitives import numba_type
+from dynucb.kernels.jit.structs import Struct
+
+T = TypeVar("T")
+
+HEAD = object.__basicsize__ // WORD  # words before an object's own fields. The last is its class
+
+
+class _ObjectType(PointerType):
+    def __init__(self) -> None:
+        super().__init__(types.int64)
+        self.name = "Object"
+
+
+class Object(Ints, element=types.int64):
+    """The words of a Python object, or null."""
+
+
+Object.numba_type = _ObjectType()
+register_model(_ObjectType)(AddressModel)
+unbox(_ObjectType)(lambda kind, given, c: NativeValue(given))
+lower_builtin(operator.is_, _ObjectType, _ObjectType)(
+    lambda context, builder, signature, pair: builder.icmp_unsigned("==", *pair)
+)
+
+
+class Objects(Pointer[Object], element=Object.numba_type):
+    """The address of references to objects."""
+
+
+class _Known:
+    """An object that kernels find by name, since its address differs between processes."""
+
+    def __init__(self, name: str) -> None:
+        self.name = f"dynucb.{name}"
+
+
+def _known(value: object) -> Object:
+    binding.add_symbol(f"dynucb.{value}", id(value))
+    return cast(Object, _Known(str(value)))
+
+
+@lower_constant(_ObjectType)  # type: ignore[untyped-decorator]
+def _find(context: Any, builder: Any, kind: Any, known: _Known) -> Any:
+    module = builder.module
+    return module.globals.get(known.name) or ir.GlobalVariable(module, ir.IntType(8), known.name)
+
+
+typeof_impl.register(_Known)(lambda known, context: Object.numba_type)
+
+NONE, FALSE, TRUE = map(_known, (None, False, True))
+INT, STR, LIST, TUPLE, BYTES = map(_known, (int, str, list, tuple, bytes))
+INT64 = _known(np.int64)
+_FLOAT, _BOOL, _ARRAY = map(_known, (float, bool, np.ndarray))
+_FLOAT64, _FLOAT32, _NUMPY_BOOL = map(_known, (np.float64, np.float32, np.bool_))
+
+
+def _python(name: str, result: type[T] | None, *parameters: Any) -> Callable[..., T]:
+    """A function of Python's C interface."""
+    signature = numba_type(result)(*map(numba_type, parameters))
+    return cast(Callable[..., T], types.ExternalFunction(name, signature))
+
+
+# These return a reference that the caller owns, or null with an exception set.
+new_int = _python("PyLong_FromLongLong", Object, int)
+new_bytes = _python("PyBytes_FromStringAndSize", Object, Floats, int)
+new_instance = _python("PyType_GenericAlloc", Object, Object, int)
+plain_int = _python("PyNumber_Index", Object, Object)
+next_of = _python("PyIter_Next", Object, Object)
+item_of = _python("PySequence_GetItem", Object, Object, int)
+share = _python("Py_NewRef", Object, Object)
+
+# These only lend theirs.
+dict_item = _python("PyDict_GetItemWithError", Object, Object, Object)
+list_item = _python("PyList_GetItem", Object, Object, int)
+tuple_item = _python("PyTuple_GetItem", Object, Object, int)
+
+drop: Callable[..., None] = _python("Py_DecRef", None, Object)  # It passes over null.
+hash_of = _python("PyObject_Hash", int, Object)
+int_of = _python("PyLong_AsSsize_t", int, Object)
+contents_of = _python("PyBytes_AsString", Floats, Object)
+release_gil = _python("PyEval_SaveThread", Ints)
+take_gil: Callable[..., None] = _python("PyEval_RestoreThread", None, Ints)
+_float_of = _python("PyFloat_AsDouble", float, Object)
+_saturated = _python("PyNumber_AsSsize_t", int, Object, Object)
+
+
+class _Array(Struct):
+    """The fields of an array, which NumPy's C interface fixes."""
+
+    data: Floats
+    axes: int  # in the first half of the word, like `flags`
+    shape: Ints
+    strides: Ints
+    base: Object
+    dtype: Object
+    flags: int
+
+
+_AXES, _FLAGS = 2, 12  # in halves of words
+_CONTIGUOUS_AND_ALIGNED = 0x101
+_LETTER, _BYTE_ORDER = 1, 2  # the bytes of a dtype's second word that hold these
+_DOUBLE, _SWAPPED = ord("d"), ord(">" if sys.byteorder == "little" else "<")
+
+
+class _Letters(Pointer[int], element=types.int8): ...
+
+
+@inline
+def class_of(given: Object) -> Object:
+    return view(Objects, given)[HEAD - 1]
+
+
+@inline
+def length_of(given: Object) -> int:
+    """That of a list, a tuple or bytes."""
+    return given[HEAD]
+
+
+@inline
+def matrix_of(given: Object) -> tuple[Floats, int, int, int]:
+    """The start, axes, rows and columns of float64 in C order. This needs no GIL.
+
+    A vector counts as one row. Anything else has no axes and no columns.
+    """
+    array, halves = view(_Array, given + HEAD), view(ShortInts, given + HEAD)
+    if class_of(given) is _ARRAY and 1 <= halves[_AXES] <= 2:
+        axes, letters = int(halves[_AXES]), view(_Letters, array.dtype + (HEAD + 1))
+        is_native = letters[_LETTER] == _DOUBLE and letters[_BYTE_ORDER] != _SWAPPED
+        if is_native and halves[_FLAGS] & _CONTIGUOUS_AND_ALIGNED == _CONTIGUOUS_AND_ALIGNED:
+            return array.data, axes, array.shape[0] if axes == 2 else 1, array.shape[axes - 1]
+    return view(Floats, 0), 0, 0, 0
+
+
+@inline
+def number_of(given: Object) -> float:
+    """The value of a float, a bool or an int below 2^53, Python's or NumPy's. Otherwise NaN."""
+    kind = class_of(given)
+    if kind is _FLOAT or kind is _FLOAT64:
+        return view(Floats, given)[HEAD]
+    if kind is INT or kind is INT64 or kind is _BOOL:
+        whole = _saturated(given, view(Object, 0))
+        return float(whole) if -(2**53) < whole < 2**53 else math.nan
+    return _float_of(given) if kind is _FLOAT32 or kind is _NUMPY_BOOL else math.nan
+
+
+@inline
+def is_id(given: Object) -> bool:
+    """Whether it is a plain int or str, whose lookup in a dict runs no Python code."""
+    return address(given) != 0 and (class_of(given) is INT or class_of(given) is STR)

@@ -1,0 +1,152 @@
+"""Plain input stays in native code, and gets just what the careful way in Python gives."""
+
+import contextlib
+import gc
+import sys
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import dynucb
+from dynucb.engine import _index
+from tests.policies.kinds import BY_ARM, every_explorer, every_policy, offer, state_of, trained
+
+NAMES = [4, "new", 0, 2, 2]
+
+
+def warm(kind, explore=None):
+    policy = trained(kind, explore)
+    policy.update(policy.select(offer(), "ann"), 1.0)
+    return policy
+
+
+def forbid_care(monkeypatch):
+    monkeypatch.delattr("dynucb.policies._choosing.Choosing._select_carefully")
+    monkeypatch.delattr("dynucb.policies._learning.Learning._update_carefully")
+
+
+@every_policy
+@every_explorer
+def test_both_ways_decide_and_learn_alike(kind, explore):
+    quick, careful = warm(kind, explore), warm(kind, explore)
+    for t, arms in enumerate([None] * 4 + [NAMES, tuple(NAMES)] * 6):
+        features, user = offer(t), ["bo", np.int64(2), 3, f"stranger {t}"][t % 4]
+        one = quick.select(features, user, arms)
+        quick.update(one, 0.25, weight=2)
+        with careful._lock:
+            other = careful.select(features, user, arms)
+            careful.update(other, 0.25, weight=2)
+        assert repr(one) == repr(other)
+        assert type(one.user) is type(other.user)
+    assert state_of(quick) == state_of(careful)
+
+
+@every_policy
+@pytest.mark.parametrize(
+    "reward", [0.5, 1, True, *np.ones(1), np.float32(1), np.int64(1), np.True_]
+)
+def test_usual_input_needs_no_care(kind, reward, monkeypatch):
+    policy = warm(kind)
+    policy._make_room(50)
+    forbid_care(monkeypatch)
+    for user, arms in ("ann", None), (2, [4, 3, 2, 1, 0]), (np.int64(3), (0, 1, 2, 3, 4)):
+        policy.update(policy.select(offer(), user, arms), reward)
+    if kind in BY_ARM:
+        assert policy.select(offer()[0], arms=[3]).arm == 3
+    assert policy.n_updates == 34
+
+
+def test_numbered_arms_that_came_out_of_order_need_no_care(monkeypatch):
+    policy = dynucb.LinUCB(1, per="arm", alpha=0).learn([[1]] * 3, [3, 1, 2], arms=[2, 0, 1])
+    offers = np.ones(1), np.ones((4, 1))
+    for offered in offers:
+        policy.select(offered)
+    forbid_care(monkeypatch)
+    assert [(d.index, d.arm) for d in map(policy.select, offers)] == [(0, 2), (2, 2)]
+
+
+def test_users_past_the_first_dict_are_found(monkeypatch):
+    monkeypatch.setattr(_index, "_FIRST_USERS", 2)
+    users = [*range(-40, 40), 10**30, *"abcdefgh"]
+    policy, rewards = dynucb.LinUCB(1, per="user", alpha=0), np.arange(len(users)) % 2 - 0.5
+    policy.learn(np.ones((len(users), 1)), rewards, users=users).select([[1.0]], 0)
+    forbid_care(monkeypatch)
+    picks = [policy.select(np.array([[-1.0], [1.0]]), user).index for user in users]
+    assert picks == (rewards > 0).tolist()
+
+
+@pytest.mark.parametrize("method", ["select", "update"])
+def test_a_call_waits_for_whoever_holds_the_lock(method):
+    policy = warm("shared")
+    arguments = (offer(),) if method == "select" else (policy.select(offer()), 1.0)
+    caller = threading.Thread(target=getattr(policy, method), args=arguments)
+    with policy._lock:
+        caller.start()
+        caller.join(0.2)
+        assert caller.is_alive()
+    caller.join()
+
+
+@pytest.mark.parametrize("kind", ["shared", "per-arm", "mean"])
+def test_calls_neither_leak_references_nor_drop_them(kind):
+    policy, features, arms = warm(kind), offer(), [f"arm {i}" for i in range(5)]
+    user, reward, bad = "".join(["a", "nn"]), float("0.5"), np.full((5, 3), np.nan)
+
+    def serve():
+        for i in range(2000):
+            policy.update(policy.select(features, np.int64(1000) if i % 2 else user, arms), reward)
+            if i % 5 == 0:
+                with contextlib.suppress(ValueError):
+                    policy.select(bad, user, arms)
+        gc.collect()
+        return [*map(sys.getrefcount, (user, reward, features, arms, *arms))], [
+            *map(sys.getrefcount, (None, False, True, dynucb.Decision))
+        ]
+
+    serve()
+    tracemalloc.start()
+    (own, common), before = serve(), tracemalloc.get_traced_memory()[0]
+    (own_later, common_later), after = serve(), tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert own_later == own
+    np.testing.assert_allclose(common_later, common, rtol=0, atol=200)
+    assert after - before < 10_000
+
+
+@pytest.mark.parametrize("field", ["arm", "_ticket", "_rewarded", "_columns"])
+def test_a_decision_that_lacks_a_field_raises(field):
+    policy = warm("per-arm")
+    decision = policy.select(offer())
+    delattr(decision, field)
+    with pytest.raises(AttributeError):
+        policy.update(decision, 1.0)
+
+
+@pytest.mark.parametrize("method", ["select", "update"])
+def test_a_change_just_before_the_native_call_is_seen(method):
+    """A debugger's hook lets other threads in there."""
+    policy, context = dynucb.LinUCB(1, per="arm", arms=["old"]), np.ones(1)
+    decision = policy.select(context)
+    policy.update(policy.select(context), 0.0, weight=0)
+    changes = [
+        lambda: (
+            (policy.remove_arm("old"), policy.add_arm("new"))
+            if method == "select"
+            else (policy.set_params(ridge=2.0), gc.collect())
+        )
+    ]
+    policy._make_room(1)
+
+    def hook(frame, event, function):
+        if event == "c_call" and function.__name__ == "instant" and changes:
+            changes.pop()()
+
+    sys.setprofile(hook)
+    try:
+        result = policy.select(context) if method == "select" else policy.update(decision, 1.0)
+    finally:
+        sys.setprofile(None)
+    assert not changes
+    assert result.arm == "new" if method == "select" else policy.n_updates == 1
