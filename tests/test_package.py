@@ -21,5 +21,5 @@ def test_the_build_lists_every_subpackage():
 def test_importing_loads_no_heavy_dependency():
     program = "import sys, dynucb; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    heavy = {"sklearn", "scipy.sparse", "rich", "matplotlib", "pandas", "polars"}
+    heavy = {"sklearn", "scipy.sparse", "rich", "matplotlib", "narwhals", "pandas", "polars"}
     assert not heavy & set(loaded)

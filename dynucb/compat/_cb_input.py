@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynucb.compat._logs import NOTHING_LEARNED, check_table, number_arms
-from dynucb.validation._arrays import FloatArray, IntArray, as_floats
+from dynucb.validation._arrays import FloatArray, IntArray, as_floats, refuse_masked
 from dynucb.validation._settings import positive_number, real_number, whole_number
 
 _BLOCK = 1 << 20  # floats of X that are made dense, or given an intercept, at a time
@@ -19,6 +19,7 @@ def read_choices(nchoices: Any) -> tuple[int, NDArray[Any] | None]:
     """The number of arms, and their names if they have any."""
     if isinstance(nchoices, int | np.integer):
         return whole_number("nchoices", nchoices), None
+    refuse_masked("nchoices", nchoices)
     names = np.array(nchoices)
     if names.ndim == 0 or names.size == 0:
         raise ValueError(f"nchoices must be a count or a list of names, but it is {nchoices!r:.80}")
@@ -75,6 +76,7 @@ def read_log(
 ) -> tuple[Any, IntArray, FloatArray]:
     """X, the number of each row's arm, and the rewards."""
     table = read_table(table, width, NOTHING_LEARNED)
+    refuse_masked("a", arms)
     names = _column("a", np.asarray(arms, object if isinstance(arms, list) else None), table.shape)
     paid = _column("r", as_floats("r", rewards), table.shape)
     check_table("r", paid, NOTHING_LEARNED)

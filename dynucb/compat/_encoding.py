@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from dynucb.compat._logs import is_in_range
-from dynucb.validation._arrays import FloatArray, as_floats
-from dynucb.validation._ids import Id
+from dynucb.validation._arrays import FloatArray, as_floats, is_sparse, refuse_masked
+from dynucb.validation._ids import Id, as_id
 from dynucb.validation._settings import real_number
 
 Entries: TypeAlias = dict[Hashable, Any] | list[Any]
@@ -39,16 +39,22 @@ def _is_scalar(value: object) -> bool:
 
 def entries(value: Any) -> Entries:
     """A copy of a context or an action, as a dict or a list."""
+    if type(value) is dict:
+        return dict(value)
+    if is_sparse(value):  # Some of these have items too.
+        value = as_floats("a context or action", value)
     if hasattr(value, "items"):
         return dict(value.items())
     if isinstance(value, np.ndarray):
+        if type(value) is not np.ndarray:
+            refuse_masked("a context or action", value)
         return list(value.ravel().tolist())
     return [] if value is None else [value] if _is_scalar(value) else list(value)
 
 
 def terms_of(noun: str, given: Entries) -> Terms:
     names, values = (tuple(given), [*given.values()]) if isinstance(given, dict) else (None, given)
-    with contextlib.suppress(TypeError, OverflowError):
+    with contextlib.suppress(TypeError, OverflowError, UserWarning):  # That is for a masked entry.
         vector = np.frombuffer(array.array("d", values))  # Unlike NumPy, it refuses text.
         if is_in_range(vector):
             return Terms(names, vector)
@@ -75,8 +81,10 @@ def action_terms(action: Any) -> Terms:
 
 def arm_id(action: Any) -> Id:
     """An id for any action: itself, the place of the 1 in a one-hot vector, or else its text."""
-    if type(action) is int or isinstance(action, str):
+    if isinstance(action, str):
         return action
+    if type(action) is int:
+        return as_id("action", action)
     if _is_scalar(action):
         is_whole = isinstance(action, numbers.Real) and action % 1 == 0
         return int(action) if is_whole else str(action)
@@ -90,7 +98,7 @@ def arm_id(action: Any) -> Id:
 
 def vectors_of(actions: Sequence[Any]) -> FloatArray | None:
     """The actions as a table, if they are plain vectors."""
-    if not isinstance(actions[0], list | tuple | np.ndarray):
+    if not (isinstance(actions[0], list | tuple | np.ndarray) or is_sparse(actions[0])):
         return None
     return as_floats("actions", list(actions)).reshape(len(actions), -1)
 

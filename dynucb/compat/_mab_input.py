@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
 from dynucb.compat._logs import NOTHING_LEARNED, check_table
-from dynucb.validation._arrays import FloatArray, as_floats
+from dynucb.validation._arrays import FloatArray, as_floats, is_sparse, refuse_masked
 from dynucb.validation._settings import whole_number
 
 _FLOAT64 = np.dtype(np.float64)
@@ -42,7 +42,7 @@ def read_contexts(contexts: Any, series_is_row: bool) -> FloatArray:
     """A table of floats, whose values are not yet checked. Columns go by position."""
     if type(contexts) is ndarray and contexts.dtype is _FLOAT64 and contexts.flags.carray:
         table = contexts
-    elif isinstance(contexts, list | ndarray):
+    elif isinstance(contexts, list | ndarray) or is_sparse(contexts):
         table = as_floats("contexts", contexts)
     elif hasattr(contexts, "to_numpy"):
         table = as_floats("contexts", contexts.to_numpy())
@@ -50,7 +50,7 @@ def read_contexts(contexts: Any, series_is_row: bool) -> FloatArray:
             table = table[None] if series_is_row else table[:, None]
     else:
         raise TypeError(
-            "contexts must be a list of rows, an array, a series or a data frame, "
+            "contexts must be a list of rows, an array, a sparse matrix, a series or a data frame, "
             f"but it is {contexts!r:.80}"
         )
     if table.ndim != 2:
@@ -65,8 +65,13 @@ def read_log(decisions: Any, rewards: Any, contexts: Any) -> tuple[Any, Any, Flo
     """Decisions and rewards as lists or arrays, and a row of contexts for each."""
     if type(decisions) is not list:
         decisions = _column("decisions", decisions)
+        if type(decisions) is not ndarray:
+            refuse_masked("decisions", decisions)
     elif decisions and isinstance(decisions[0], (list, ndarray)):
+        refuse_masked("decisions", decisions)
         raise ValueError(f"decisions[0] is {decisions[0]!r:.80}, but it must be a single arm")
+    elif len(decisions) > 1:
+        refuse_masked("decisions", decisions)
     if type(rewards) is not list:
         rewards = _column("rewards", rewards)
     table = read_contexts(contexts, len(decisions) == 1)
@@ -79,14 +84,19 @@ def read_log(decisions: Any, rewards: Any, contexts: Any) -> tuple[Any, Any, Flo
 
 
 def read_rewards(rewards: Any) -> FloatArray:
+    _refuse_missing(refuse_masked, "rewards", rewards)
     paid = as_floats("rewards", rewards)
     if paid.ndim != 1:
         raise ValueError(f"rewards has shape {paid.shape}, but it needs one number for each row")
+    _refuse_missing(check_table, "rewards", paid, NOTHING_LEARNED)
+    return paid
+
+
+def _refuse_missing(check: Callable[..., None], *arguments: Any) -> None:
     try:
-        check_table("rewards", paid, NOTHING_LEARNED)
+        check(*arguments)
     except ValueError as error:
         raise TypeError(*error.args) from None  # The type that mabwiser's callers catch.
-    return paid
 
 
 def read_arm_features(arms: list[Any], arm_to_features: Any, quantile: object) -> FloatArray:

@@ -74,7 +74,7 @@ class OBPPolicy(Wrapper):
     def update_params(self, action: int, reward: ArrayLike, context: ArrayLike) -> None:
         """Learn what one action paid."""
         action = whole_number("action", action, 0, self.n_actions - 1)
-        self._learn(_one_row(context), action, np.squeeze(reward))
+        self._learn(_one_row(context), action, as_floats("reward", reward).squeeze())
 
     def _vectors(self, actions: Sequence[Any]) -> FloatArray:
         return np.equal.outer(actions, np.arange(self.n_actions)).astype(np.float64)

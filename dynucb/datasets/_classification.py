@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from dynucb.datasets._contexts import Contexts
 from dynucb.datasets._features import as_contexts, read_only, standardized
-from dynucb.validation._arrays import IntArray, as_floats, check_values
+from dynucb.validation._arrays import IntArray, as_floats, check_values, refuse_masked
 
 
 def classification(
@@ -20,7 +20,7 @@ def classification(
 
     Parameters
     ----------
-    features : array, list or data frame of shape (examples, d)
+    features : array, list, sparse matrix or data frame of shape (examples, d)
     labels : array, list or series of shape (examples,)
         Any hashable values. The arms are the distinct labels: sorted, or in order of first
         appearance if they cannot be.
@@ -75,8 +75,7 @@ def digits() -> Contexts:
 
 
 def _label_column(labels: Any) -> NDArray[Any]:
-    if np.ma.is_masked(labels):
-        raise ValueError("labels has masked entries. Drop those examples.")
+    refuse_masked("labels", labels)
     if hasattr(labels, "__array__"):
         column = np.asarray(labels)
     elif isinstance(labels, Iterable) and not isinstance(labels, str | bytes | set | dict):

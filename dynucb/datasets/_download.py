@@ -1,4 +1,7 @@
-"""Download a HetRec zip once, into the user's cache."""
+"""Download a HetRec zip once, into the user's cache.
+
+Pooch would not shorten this. It cannot limit a download's size, and checks a file only by a digest.
+"""
 
 import os
 from collections.abc import Sequence

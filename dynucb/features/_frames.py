@@ -1,4 +1,8 @@
-"""Features with names: pandas and Polars frames, and a pandas row. Neither library is imported."""
+"""Features with names: data frames, and a pandas row.
+
+pandas and Polars are read directly, and are not imported: through Narwhals a frame of candidates
+takes two to ten times as long. Narwhals reads the frames that lack their methods, such as Arrow's.
+"""
 
 from collections import Counter
 from typing import Any, TypeAlias
@@ -14,15 +18,18 @@ def read_features(features: Any, known: Columns | None) -> tuple[FloatArray, Col
     """The numbers, and their names if they have any, both in the `known` order if there is one."""
     if type(features) is np.ndarray:
         return as_floats("features", features), None
-    if isinstance(features, list | tuple) and features and _columns_of(features[0]):
-        known = known or _columns_of(features[0])
+    if isinstance(features, list | tuple):
+        if not (features and (first := _columns_of(_readable(features[0])))):
+            return as_floats("features", features), None
+        known = known or first
         return as_floats("features", [read_features(part, known)[0] for part in features]), known
+    features = _readable(features)
     columns = _columns_of(features)
     if columns is None:
         return as_floats("features", features), None
     order = None if known is None else column_order(columns, known)
-    values = features.to_numpy()
-    if values.ndim == 2 and (values.dtype.kind not in "biuf" or _hides_dates(features)):
+    values = None if _has_dates(features) else features.to_numpy()
+    if values is None or (values.ndim == 2 and values.dtype.kind not in "biuf"):
         # Go column by column, to name the one at fault.
         values = np.column_stack(
             [as_floats(f"column {name!r}", features[name].to_numpy()) for name in columns]
@@ -45,9 +52,21 @@ def column_order(columns: Columns, known: Columns) -> list[int] | None:
     return [position[name] for name in known]
 
 
-def _hides_dates(frame: Any) -> bool:
+def _readable(features: Any) -> Any:
+    """A frame as one that has `columns` and `to_numpy`. Anything else, as it is."""
+    if not hasattr(type(features), "columns") or hasattr(features, "to_numpy"):
+        return features
+    import narwhals.stable.v2 as narwhals
+
+    return narwhals.from_native(features, eager_only=True, pass_through=True)
+
+
+def _has_dates(frame: Any) -> bool:
     """Polars turns dates into numbers if there are numbers beside them."""
-    return hasattr(type(frame), "schema") and any(kind.is_temporal() for kind in frame.dtypes)
+    if not hasattr(type(frame), "schema"):
+        return False
+    kinds = frame.dtypes if hasattr(type(frame), "dtypes") else frame.schema.dtypes()
+    return any(kind.is_temporal() for kind in kinds)
 
 
 def _columns_of(features: Any) -> Columns | None:

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb.validation._arrays import IntArray
+from dynucb.validation._arrays import IntArray, refuse_masked
+from dynucb.validation._messages import shown
+from dynucb.validation._settings import SURELY_WRITABLE, writable
 
 Id: TypeAlias = int | str
 #: An id as users may give it: also a NumPy scalar, or a float that is a whole number.
@@ -21,8 +23,8 @@ def as_id(name: str, value: Any) -> Id:
     """Return `value` as a plain int or str."""
     if isinstance(value, str):
         return str.__str__(value)
-    if isinstance(value, numbers.Integral | np.bool_):
-        return int(value)
+    if type(value) is int or isinstance(value, numbers.Integral | np.bool_):
+        return writable(name, int(value))
     if isinstance(value, float | np.floating) and float(value).is_integer():
         if abs(float(value)) < 2 ** (np.finfo(type(value)).nmant + 1):
             return int(value)
@@ -30,21 +32,42 @@ def as_id(name: str, value: Any) -> Id:
             f"{name} is {value!r}, too large for a float to hold every digit of an id. "
             "Pass ids as ints or strings."
         )
+    refuse_masked(name, value)
     error = ValueError if isinstance(value, float | np.floating) else TypeError
-    raise error(f"{name} is {value!r}, but an id must be an int or a string")
+    raise error(f"{name} is {shown(value)}, but an id must be an int or a string")
 
 
 def as_ids(name: str, values: Any) -> list[Id]:
     """Return a new list of plain ids."""
     if isinstance(values, np.ndarray) and values.ndim == 1:
-        ids = values.tolist() if values.dtype.kind in "iuUO" else list(values)
+        if type(values) is not np.ndarray:
+            refuse_masked(name, values)
+        if values.dtype.kind in "iuU":
+            return list(values.tolist())
+        ids: list[Any] = list(values)
     elif type(values) is list or _is_sequence(values):
         ids = list(values)
     else:
-        raise TypeError(f"{name} must be a list of ids, but it is {values!r:.80}")
-    if set(map(type, ids)) <= {int, str}:
+        raise TypeError(f"{name} must be a list of ids, but it is {shown(values):.80}")
+    kinds = set(map(type, ids))
+    if kinds <= {str} or (kinds == {int} and _are_short(ids)):
         return ids
-    return [as_id(f"{name}[{i}]", value) for i, value in enumerate(ids)]
+    return [
+        value if _is_plain(value) else as_id(f"{name}[{i}]", value) for i, value in enumerate(ids)
+    ]
+
+
+def _are_short(ids: list[int]) -> bool:
+    """Whether each int fits in a float, and so can be saved. No other pass is nearly as quick."""
+    try:
+        sum(ids, 0.0)
+    except OverflowError:
+        return False
+    return True
+
+
+def _is_plain(value: Any) -> bool:
+    return type(value) is str or (type(value) is int and value.bit_length() <= SURELY_WRITABLE)
 
 
 def as_distinct_ids(name: str, values: Any) -> list[Id]:
@@ -105,7 +128,8 @@ def encode(name: str, values: Any) -> Coded:
     if hasattr(values, "to_numpy"):
         values = values.to_numpy()
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "iu":
-        return _encode_integers(values)
+        refuse_masked(name, values)
+        return _encode_integers(np.asarray(values))
     ids, seen = as_ids(name, values), dict[Id, int]()
     codes = np.fromiter((seen.setdefault(value, len(seen)) for value in ids), np.int64, len(ids))
     return Coded(list(seen), codes)

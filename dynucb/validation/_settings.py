@@ -2,21 +2,40 @@
 
 import numbers
 import operator
+import sys
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from dynucb.kernels.state.policy import LARGEST
+from dynucb.validation._arrays import refuse_masked
+from dynucb.validation._messages import shown
 
 T = TypeVar("T")
+
+#: Python writes and reads an int of this many bits under any setting, as it has under 640 digits.
+SURELY_WRITABLE = 2000
+_MOST_DIGITS = 4300  # Python's default limit, which another process is likely to have
+
+
+def writable(name: str, number: int) -> int:
+    """Return `number` if this process can write it as text, and any usual one can read it back."""
+    if number.bit_length() > SURELY_WRITABLE:
+        digits = min(sys.get_int_max_str_digits() or _MOST_DIGITS, _MOST_DIGITS)
+        if abs(number) >= 10**digits:
+            raise ValueError(
+                f"{name} is {shown(number)}, but an int of more than {digits:,} digits cannot be "
+                "saved. Use a shorter one."
+            )
+    return number
 
 
 def whole_number(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
     """Return `value` if it is an integer from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be a whole number, but it is {value!r}")
-    number = operator.index(value)
+        raise TypeError(f"{name} must be a whole number, but it is {shown(value)}")
+    number = writable(name, operator.index(value))
     if number < low:
         raise ValueError(f"{name} must be at least {low}, but it is {number}")
     if high is not None and number > high:
@@ -29,11 +48,14 @@ def real_number(name: str, value: Any, low: float = -LARGEST, high: float = LARG
     if isinstance(value, float) and low <= float(value) <= high:
         return float(value)
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+        if isinstance(value, np.ma.MaskedArray):
+            refuse_masked(name, value)
         value = value.item()
     if isinstance(value, np.ndarray) or not hasattr(value, "__float__"):
-        raise TypeError(f"{name} must be a single number, but it is {value!r}")
+        raise TypeError(f"{name} must be a single number, but it is {shown(value)}")
     if value != value or not low <= value <= high:
-        raise ValueError(f"{name} must be a finite number from {low:g} to {high:g}, not {value}")
+        given = shown(value) if isinstance(value, int) else value
+        raise ValueError(f"{name} must be a finite number from {low:g} to {high:g}, not {given}")
     return float(value)
 
 
@@ -46,7 +68,7 @@ def one_of(name: str, value: T, options: Sequence[T]) -> T:
     """Return `value` if it is among `options`."""
     if not (value is None or isinstance(value, str)) or value not in options:
         listed = ", ".join(map(repr, options))
-        raise ValueError(f"{name} must be one of {listed}, but it is {value!r}")
+        raise ValueError(f"{name} must be one of {listed}, but it is {shown(value)}")
     return value
 
 

@@ -241,3 +241,14 @@ def test_default_labels_are_not_names_and_repeated_ones_are_refused():
     assert make("shared").learn(pd.DataFrame(PROBE), np.ones(4)).feature_names is None
     with pytest.raises(ValueError, match="'age' twice"):
         make("shared").learn(pd.DataFrame(PROBE, columns=["age", "age", "price"]), np.ones(4))
+
+
+def test_an_arrow_table_is_aligned_by_name():
+    arrow = pytest.importorskip("pyarrow")
+    policy, twin = trained("shared", pd), trained("shared", pd)
+    table = arrow.table(dict(zip(NAMES[::-1], np.transpose(PROBE)[::-1], strict=True)))
+    assert choose_and_learn(policy, table) == choose_and_learn(twin, PROBE)
+    assert make("shared").learn(table, np.ones(4)).feature_names == tuple(NAMES[::-1])
+    for name, column in ("city", ["Oslo"]), ("day", np.array(["1970-01-02"], "datetime64[ms]")):
+        with pytest.raises(TypeError, match=f"'{name}'"):
+            make("shared", 2).learn(arrow.table({"age": [1.0], name: column}), [1])
