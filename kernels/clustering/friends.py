@@ -188,17 +188,28 @@ def keeps(graph: Friends, keeper: int, other: int) -> bool:
 def link_all(graph: Friends, pairs: Ints, count: int, keeps_sides: bool) -> None:
     """Add an edge for each pair of two different slots, unless they have one.
 
-    All must have nodes, and `count` edges must be spare. With `keeps_sides`, the first of each pair
-    is the keeper.
+    All must have nodes, and `count` edges must be spare. With `keeps_sides`, each pair is new,
+    and its first is the keeper.
     """
     for i in range(count):
         u, v = pairs[2 * i], pairs[2 * i + 1]
-        if not (keeps(graph, u, v) or keeps(graph, v, u)):
+        if not keeps_sides:
+            if keeps(graph, u, v) or keeps(graph, v, u):
+                continue
             first, second = node_at(graph, u), node_at(graph, v)
-            is_busier = (first.n_kept, first.degree) > (second.n_kept, second.degree)
-            if is_busier and not keeps_sides:
+            if (first.n_kept, first.degree) > (second.n_kept, second.degree):
                 u, v = v, u
-            add_edge(graph, u, v)
+        add_edge(graph, u, v)
+
+
+@entry
+def list_friends(graph: Friends, slot: int, out: Ints, most: int) -> int:
+    """Write the slots of at most so many of her friends, and return how many."""
+    count = min(degree_of(graph, slot), most)
+    link = node_at(graph, slot).first if count else view(Link, 0)
+    for i in range(count):
+        out[i], link = link.friend, link.following
+    return count
 
 
 @entry

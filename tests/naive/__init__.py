@@ -5,6 +5,7 @@ what was chosen.
 """
 
 from tests.naive.exploration import Exploration, leaders, thompson_chances, thompson_orders
+from tests.naive.goblin import GOBLin
 from tests.naive.linear import CLUB, DynUCB, LinUCB
 from tests.naive.logistic import LogisticUCB
 from tests.naive.pooled import AutoUCB, HierarchicalUCB
@@ -14,6 +15,7 @@ __all__ = [
     "AutoUCB",
     "DynUCB",
     "Exploration",
+    "GOBLin",
     "HierarchicalUCB",
     "LinUCB",
     "LogisticUCB",
