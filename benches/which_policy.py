@@ -42,6 +42,7 @@ ENTRANTS = {
     "`LogisticUCB`, per user": Entrant(partial(dynucb.LogisticUCB, per="user"), SETTINGS),
     "`LogisticUCB`, per arm": Entrant(partial(dynucb.LogisticUCB, per="arm"), SETTINGS, True),
 }
+BASELINES = dynucb.Popularity, dynucb.Uniform
 
 
 def main(data: Path) -> None:
@@ -53,7 +54,8 @@ def main(data: Path) -> None:
         "Digits": datasets.digits().rounds,
     }
     cells = [list(column(name, world)) for name, world in columns.items()]
-    rows = [["Policy", *columns], ["---"] * (len(columns) + 1), *zip(ENTRANTS, *cells, strict=True)]
+    names = [*ENTRANTS, *(f"`{kind.__name__}`" for kind in BASELINES)]
+    rows = [["Policy", *columns], ["---"] * (len(columns) + 1), *zip(names, *cells, strict=True)]
     print("\n".join(f"| {' | '.join(row)} |" for row in rows))
 
 
@@ -73,6 +75,8 @@ def column(title: str, world: World) -> Iterator[str]:
         outcomes = dynucb.compare(policies, dealt, seeds=FRESH, k=k).outcomes
         print(title, f"{policies['tuned']!r:.100}", outcomes, file=sys.stderr, flush=True)
         yield " / ".join(f"{o.mean + miss * (len(sample) - o.mean):,.0f}" for o in outcomes)
+    for outcome in dynucb.compare([kind() for kind in BASELINES], world, seeds=FRESH, k=k).outcomes:
+        yield f"{outcome.mean:,.0f}"
 
 
 def as_clicks(world: World, seed: int) -> Rounds:

@@ -6,7 +6,7 @@
 >>> policy.update(decision, reward=1.0)
 
 The public names are those in `__all__`, here and in `dynucb.datasets`, `dynucb.distributed`,
-`dynucb.plot` and the modules of `dynucb.compat`.
+`dynucb.plot`, `dynucb.testing` and the modules of `dynucb.compat`.
 """
 
 import importlib
@@ -14,12 +14,10 @@ from typing import TYPE_CHECKING
 
 from dynucb._loading import load
 from dynucb._moved import forward_old_modules as _forward_old_modules
-from dynucb.decisions._decisions import Decision, Decisions, Prediction, Slate
-from dynucb.engine._cache_folders import install_locator as _install_locator
-from dynucb.evaluation._estimators import Estimate
-from dynucb.evaluation._evaluate import evaluate
-from dynucb.evaluation._evaluation import Evaluation
-from dynucb.explorers._explorers import (
+from dynucb.decisions import Decision, Decisions, Prediction, Slate
+from dynucb.engine import install_locator as _install_locator
+from dynucb.evaluation import Estimate, Evaluation, evaluate
+from dynucb.explorers import (
     EpsilonDecreasing,
     EpsilonGreedy,
     Explorer,
@@ -27,30 +25,36 @@ from dynucb.explorers._explorers import (
     SquareCB,
     Thompson,
 )
-from dynucb.logs._encoded import EncodedPolicy
-from dynucb.logs._fit import fit
-from dynucb.policies._auto import AutoUCB
-from dynucb.policies._club import CLUB
-from dynucb.policies._dynucb import DynUCB
-from dynucb.policies._hierarchical import HierarchicalUCB
-from dynucb.policies._linucb import GradientLinUCB, LinUCB
-from dynucb.policies._logistic import LogisticUCB
-from dynucb.policies._policy import Policy
-from dynucb.simulation._compare import compare
-from dynucb.simulation._comparison import Comparison, Outcome
-from dynucb.simulation._rounds import Rounds
-from dynucb.simulation._simulate import Result, simulate
+from dynucb.logs import EncodedPolicy, fit
+from dynucb.policies import (
+    CLUB,
+    AutoUCB,
+    DynUCB,
+    GradientLinUCB,
+    HierarchicalUCB,
+    LinUCB,
+    LogisticUCB,
+    Policy,
+    Popularity,
+    Uniform,
+)
+from dynucb.simulation import Comparison, Outcome, Result, Rounds, compare, simulate
 
 if TYPE_CHECKING:
     from dynucb import datasets
     from dynucb import distributed as distributed
     from dynucb import plot as plot
+    from dynucb import testing as testing
 else:
 
     def __getattr__(name: str) -> object:
-        if name in ("datasets", "distributed", "plot"):  # A service starts sooner without them.
+        # A service starts sooner without these.
+        if name not in ("datasets", "distributed", "plot", "testing"):
+            raise AttributeError(f"module 'dynucb' has no attribute {name!r}")
+        try:
             return importlib.import_module(f"dynucb.{name}")
-        raise AttributeError(f"module 'dynucb' has no attribute {name!r}")
+        except ImportError as error:  # An extra is missing. `hasattr` and `inspect` must not fail.
+            raise AttributeError(str(error)) from error
 
 
 _install_locator()
@@ -77,12 +81,14 @@ __all__ = [
     "LogisticUCB",
     "Outcome",
     "Policy",
+    "Popularity",
     "Prediction",
     "Result",
     "Rounds",
     "Slate",
     "SquareCB",
     "Thompson",
+    "Uniform",
     "compare",
     "datasets",
     "evaluate",

@@ -7,7 +7,7 @@ _MOVED = {
     "_compare": "simulation._compare",
     "_comparison": "simulation._comparison",
     "_decisions": "decisions._decisions",
-    "_explorers": "explorers._explorers",
+    "_explorers": "explorers",
     "_ids": "validation._ids",
     "_rounds": "simulation._rounds",
     "_simulation": "simulation._simulate",

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from dynucb.policies._policy import Policy
-from dynucb.simulation._comparison import Comparison, Outcome, brief, standard_error
-from dynucb.validation._arrays import FloatArray
+from dynucb.policies import Policy
+from dynucb.simulation import Comparison, Outcome, brief, standard_error
+from dynucb.validation import FloatArray
 
 try:
     from matplotlib.axes import Axes
@@ -25,7 +25,7 @@ __all__ = ["cluster_sizes", "reward_curves", "reward_rates", "sweep"]
 _Outcomes: TypeAlias = Comparison | Outcome | Iterable[Outcome]
 
 # Okabe and Ito's colours, which colour-blind readers tell apart. The dashes do so in grey print.
-_COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
+COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
 _DASHES = "-", "--", "-.", ":"
 _MOST_BARS = 30
 _LEVEL_TEXT = 48  # characters of ticks that fit side by side
@@ -129,7 +129,7 @@ def cluster_sizes(source: Outcome | Policy, *, ax: Axes | None = None) -> Axes:
         row[: len(run)] = np.sort(run)[::-1][:_MOST_BARS] / max(run.sum(), 1)
     ax = _prepared(ax, "Cluster, by size", "Share of users")
     errors = standard_error(shares) if len(runs) > 1 else None
-    ax.bar(np.arange(shares.shape[1]) + 1, shares.mean(axis=0), yerr=errors, color=_COLOURS[0])
+    ax.bar(np.arange(shares.shape[1]) + 1, shares.mean(axis=0), yerr=errors, color=COLOURS[0])
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.set_xlim(0.25, shares.shape[1] + 0.75)
@@ -162,7 +162,7 @@ def _next_style(ax: Axes, label: str) -> dict[str, Any]:
     """A name stays text. Left to itself, Matplotlib hides "_x" and reads "$x$" as a formula."""
     n, label = len(ax.lines), label.replace("$", r"\$")
     return {
-        "color": _COLOURS[n % len(_COLOURS)],
+        "color": COLOURS[n % len(COLOURS)],
         "linestyle": _DASHES[n % len(_DASHES)],
         "label": f" {label}" if label.startswith("_") else label,
     }

@@ -30,7 +30,7 @@ def test_the_demo_prints_rewards_and_speeds(capsys):
     rows = re.findall(r"^ (\S.*?)  +([\d,]+)  +[\d,]+ *$", out, re.MULTILINE)
     rewards = {name: int(reward.replace(",", "")) for name, reward in rows}
     assert rewards["DynUCB"] > rewards["LinUCB, a model per user"] > 5000
-    assert rewards["LinUCB"] > 8000
+    assert rewards["LinUCB"] > 8000 > 2000 > max(rewards["Uniform"], rewards["Popularity"])
     assert "compiles" in err
 
 
@@ -38,9 +38,10 @@ def test_reproduce_prints_and_writes_both_papers(data, tmp_path, capsys):
     assert main(["reproduce", *data, *SMALL]) == 0
     printed = capsys.readouterr().out
     assert all(name in printed for name in ["LinUCB-SIN", "CLUB", "Delicious", "EG-greedy"])
+    assert printed.count("Uniform") == printed.count("Popularity") == 3
 
     runs = pd.read_csv("results/lastfm-runs.csv")
-    assert len(runs) == 2 * (3 + 2 * 9)
+    assert len(runs) == 2 * (5 + 2 * 9)
     rounds = dynucb.datasets.lastfm("data").rounds(200, seed=1)
     policy = dynucb.LinUCB(25, per="user", alpha=2.3581015157406195, seed=1)
     (reward,) = runs.query("policy == 'LinUCB-IND' and seed == 1")["reward"]

@@ -11,8 +11,8 @@ import numba
 import pytest
 
 import dynucb
-from dynucb.cli import _cache, _rehearsal, _warmup, main
-from dynucb.engine import _cache_folders
+from dynucb.cli import _warmup, main
+from dynucb.engine import _cache, _cache_folders
 
 ROOT = Path(__file__).parents[1]
 
@@ -85,14 +85,6 @@ def test_an_image_compiles_nothing_when_moved_touched_and_read_only(warmed, tmp_
     assert python(READ_ONLY_SERVICE, tmp_path).splitlines()[-1] == "0"
 
 
-def test_the_rehearsal_has_every_policy_and_explorer():
-    public = [getattr(dynucb, name) for name in dynucb.__all__]
-    bases = dynucb.Policy, dynucb.Explorer
-    kinds = {kind for kind in public if isinstance(kind, type) and issubclass(kind, bases)}
-    rehearsed = [*(policy for policy, _ in _rehearsal._policies()), *_rehearsal._EXPLORERS]
-    assert set(map(type, rehearsed)) == kinds - set(bases)
-
-
 def test_a_cache_for_one_processor_is_empty_for_another(warmed):
     program = "from dynucb.cli import main; main(['info', '--json'])"
     found = json.loads(python(program, NUMBA_CPU_NAME="generic"))
@@ -128,8 +120,7 @@ def test_warmup_refuses_a_cache_that_it_cannot_write(named, tmp_path, monkeypatc
 
 def test_warmup_fails_if_the_kernels_were_not_saved(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(_warmup, "all_kernels", list)
-    monkeypatch.setattr(_rehearsal, "rehearse", lambda: None)
+    monkeypatch.setattr(_warmup, "compile_all", list)
     assert main(["warmup"]) == 1
     assert "only 0 of" in capsys.readouterr().err
 

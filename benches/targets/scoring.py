@@ -1,5 +1,6 @@
 """Scoring against the core's peak, and the top of a big catalogue against NumPy."""
 
+import ctypes
 import tracemalloc
 from collections.abc import Iterator
 from functools import partial
@@ -15,6 +16,7 @@ from dynucb import LinUCB
 from dynucb.kernels.drivers import serving
 from dynucb.kernels.jit.compiling import entry, has_avx512
 from dynucb.kernels.jit.simd import LANES, broadcast, lane_sum
+from dynucb.policies import engine_of
 
 CANDIDATES, CALLS, STEPS = 256, 200, 10**6
 CHAINS = 12 if has_avx512() else 6  # as many as fit in the registers
@@ -44,7 +46,9 @@ def share_of_peak(dim: int) -> Iterator[Figure]:
     """Only the multiply-adds that the maths needs count: w'x, W x, and the sum of D y^2."""
     policy, table = trained(dim)[0], unit_rows(CANDIDATES, dim)
     policy.predict(table)
-    kernel = partial(serving.score_part.compiled, policy._state.address, table, 0, 0, 0, 0)
+    given = serving.Round(table.ctypes.data, dim, CANDIDATES)
+    state = engine_of(policy).state
+    kernel = partial(serving.score_part.compiled, state.address, ctypes.addressof(given), 0)
     seconds = interleaved(
         {
             "peak": partial(multiply_and_add, STEPS, 0.5),

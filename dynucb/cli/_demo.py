@@ -1,5 +1,6 @@
 """`dynucb demo`: the policies side by side, on data that needs no download."""
 
+import copy
 import time
 
 from dynucb import (
@@ -12,8 +13,10 @@ from dynucb import (
     LinUCB,
     LogisticUCB,
     Policy,
+    Popularity,
     Rounds,
     Thompson,
+    Uniform,
     datasets,
     simulate,
 )
@@ -50,9 +53,9 @@ def demo() -> None:
 
 
 def _race(title: str, rounds: Rounds, policies: dict[str, Policy]) -> None:
-    rows = [("Choosing at random", f"{round(rounds.rewards.mean(axis=1).sum()):,}", "")]
-    for name, policy in policies.items():
-        simulate(type(policy)(**policy.get_params()), rounds)  # This run loads the kernels.
+    rows, baselines = [], {"Uniform": Uniform(seed=0), "Popularity": Popularity(seed=0)}
+    for name, policy in (baselines | policies).items():
+        simulate(copy.deepcopy(policy), rounds)  # This run loads the kernels.
         start = time.perf_counter()
         reward = simulate(policy, rounds).rewards.sum()
         speed = len(rounds) / (time.perf_counter() - start)

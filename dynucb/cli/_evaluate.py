@@ -8,6 +8,7 @@ from typing import Any
 from dynucb import Estimate, Evaluation, evaluate
 from dynucb.cli._outputs import check_plot
 from dynucb.cli._terminal import print_table, warnings_as_notices
+from dynucb.evaluation import differences_of
 
 REWARD_MODELS = "ridge", "boosting"
 TITLES = {"dr": "Doubly robust", "snips": "Self-normalised IPS", "ips": "IPS", "replay": "Replay"}
@@ -58,7 +59,7 @@ def _print(found: Evaluation) -> None:
     print_table(f"Reward per row, from {found.rows:,} rows", header, rows, texts=2)
 
     rows = []
-    for (name, baseline), gaps in found._differences.items():
+    for (name, baseline), gaps in differences_of(found).items():
         verdict = "More" if gaps["dr"].low > 0 else "Less" if gaps["dr"].high < 0 else "Cannot tell"
         rows.append((name, baseline, verdict, *cells(gaps["dr"], "+")))
     header = ["Policy", "Against", "Earns", "Difference", "95% interval"]

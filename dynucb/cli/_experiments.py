@@ -15,6 +15,8 @@ from dynucb import (
     GradientLinUCB,
     LinUCB,
     Policy,
+    Popularity,
+    Uniform,
     datasets,
 )
 
@@ -22,11 +24,12 @@ from dynucb import (
 PAPER_ALPHA = 1 + math.sqrt(math.log(2 / 0.05) / 2)
 CLUSTER_COUNTS = [1, 2, 4, 8, 16, 32, 64, 128, 256]
 MEAN, POOLED = "DynUCB, mean", "DynUCB, pooled"
+BASELINES = {"Uniform": Uniform(), "Popularity": Popularity()}
 
 
 class Experiment(NamedTuple):
     data: datasets.TaggedItems | datasets.Contexts
-    policies: dict[str, Policy]
+    policies: dict[str, Any]
     settings: dict[str, list[Any]]
     n_rounds: int
     n_seeds: int
@@ -43,7 +46,9 @@ def _clustering(data: datasets.TaggedItems, alpha2: float, best_k: int) -> Exper
         MEAN: DynUCB(dim, centroid="mean", alpha=alpha),
         POOLED: DynUCB(dim, centroid="pooled", alpha=alpha),
     }
-    return Experiment(data, policies, {"n_clusters": CLUSTER_COUNTS}, 50_000, 10, best_k=best_k)
+    return Experiment(
+        data, policies | BASELINES, {"n_clusters": CLUSTER_COUNTS}, 50_000, 10, best_k=best_k
+    )
 
 
 def _exploration(data: datasets.Contexts, c: int, k: int | None) -> Experiment:
@@ -63,7 +68,7 @@ def _exploration(data: datasets.Contexts, c: int, k: int | None) -> Experiment:
     for alpha in 1, 0.01:
         policies[f"LinUCB, alpha={alpha}"] = LinUCB(dim, per="arm", alpha=alpha)
         policies[f"Gradient-LinUCB, alpha={alpha}"] = GradientLinUCB(dim, alpha=alpha)
-    return Experiment(data, policies, {}, 10_000, 20, k=k)
+    return Experiment(data, policies | BASELINES, {}, 10_000, 20, k=k)
 
 
 def _shuttle(path: Path | None) -> Experiment:

@@ -6,12 +6,7 @@ from typing import Any
 from dynucb.cli._outputs import check_output, check_plot
 from dynucb.cli._summary import summarise
 from dynucb.cli._terminal import printable, warnings_as_notices
-from dynucb.logs._fit import fit_log
-from dynucb.logs._items import read_items
-from dynucb.logs._log import Log
-from dynucb.logs._recipes import template_of
-from dynucb.logs._roles import Roles, column_names
-from dynucb.logs._sources import Dialect
+from dynucb.logs import Dialect, Log, Roles, column_names, fit_log, read_items, template_of
 
 
 def fit_command(

@@ -10,8 +10,8 @@ from llvmlite import binding
 from numba.core.registry import cpu_target
 
 from dynucb import __version__
-from dynucb.cli._cache import survey
 from dynucb.cli._terminal import printable
+from dynucb.engine import survey_cache
 
 _LIBRARIES = "numpy", "numba", "llvmlite", "scipy", "scikit-learn", "matplotlib", "duckdb", "ray"
 _WIDEST_FIRST = {"+avx512f": "AVX-512", "+avx2": "AVX2", "+avx": "AVX", "+neon": "NEON"}
@@ -20,7 +20,7 @@ _WIDEST_FIRST = {"+avx512f": "AVX-512", "+avx2": "AVX2", "+avx": "AVX", "+neon":
 def info(as_json: bool) -> None:
     versions: dict[str, str | None] = {"dynucb": __version__, "python": platform.python_version()}
     versions |= {name: _version(name) for name in _LIBRARIES}
-    target, cache = describe_target(), survey()
+    target, cache = describe_target(), survey_cache()
     if as_json:
         found = cache._asdict() | {"folder": str(cache.folder), "filled": cache.filled}
         print(json.dumps({"versions": versions, "target": target, "cache": found}, indent=2))

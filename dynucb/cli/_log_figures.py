@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from dynucb import Evaluation
 from dynucb.cli._summary import Summary
 from dynucb.cli._terminal import notice, printable
-from dynucb.plot import _COLOURS
+from dynucb.plot import COLOURS
 
 _STYLE: dict[Any, Any] = {"font.size": 9, "pdf.fonttype": 42, "text.parse_math": False}
 _MOST_FEATURES, _LONGEST_NAME = 15, 40
@@ -27,7 +27,7 @@ def draw_evaluation(found: Evaluation, titles: dict[str, str], path: Path) -> No
         for i, (estimator, title) in enumerate(titles.items()):
             value, low, high = np.transpose([own[estimator] for own in found.policies.values()])
             y, reach = np.arange(count) + 0.16 * (i - 1.5), [value - low, high - value]
-            ax.errorbar(value, y, xerr=reach, fmt="osD^"[i], color=_COLOURS[i], ms=4, label=title)
+            ax.errorbar(value, y, xerr=reach, fmt="osD^"[i], color=COLOURS[i], ms=4, label=title)
         ax.set_yticks(range(count), list(map(_short, found.policies)))
         ax.set(xlabel="Reward per row, with 95% intervals", ylim=(count - 0.5, -0.5))
         ax.set_title(f"Estimates from {found.rows:,} rows")

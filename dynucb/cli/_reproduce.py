@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from dynucb import Comparison, Outcome, compare
-from dynucb.cli._experiments import CLUSTER_COUNTS, EXPERIMENTS, MEAN, POOLED, Experiment
+from dynucb.cli._experiments import BASELINES, CLUSTER_COUNTS, EXPERIMENTS, MEAN, POOLED, Experiment
 from dynucb.cli._spreadsheets import write_spreadsheets
 from dynucb.cli._terminal import COMPILING, notice, print_table
-from dynucb.simulation._comparison import standard_error
+from dynucb.simulation import standard_error
 
 _ALL = "lastfm", "delicious", "clicks"
 _INTERVAL = 1000  # rounds between the points of a curve
@@ -59,7 +59,7 @@ def run(plan: Experiment, jobs: int) -> Comparison:
 
 def _print_clustering(title: str, comparison: Comparison) -> None:
     found = {(o.policy, o.settings.get("n_clusters")): o for o in comparison.outcomes}
-    rows = {name: found[name, None] for name in ("LinUCB-SIN", "LinUCB-IND", "CLUB")}
+    rows = {name: found[name, None] for name in (*BASELINES, "LinUCB-SIN", "LinUCB-IND", "CLUB")}
     rows["DynUCB, K = 1"] = found[MEAN, 1]
     rows |= {f"{name}, K = 16": found[name, 16] for name in (MEAN, POOLED)}
     print_table(

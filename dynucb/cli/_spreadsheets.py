@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dynucb import Comparison
-from dynucb.simulation._comparison import standard_error
+from dynucb.simulation import identities, standard_error
 
 
 def write_spreadsheets(comparison: Comparison, data_name: str, stem: Path) -> None:
@@ -26,7 +26,7 @@ def write_spreadsheets(comparison: Comparison, data_name: str, stem: Path) -> No
 
 
 def _curves(comparison: Comparison) -> Iterator[dict[str, Any]]:
-    for identity, outcome in zip(comparison._identities(), comparison.outcomes, strict=True):
+    for identity, outcome in zip(identities(comparison.outcomes), comparison.outcomes, strict=True):
         columns = {
             "round": outcome.checkpoints,
             "reward": outcome.curves.mean(axis=0),
@@ -39,7 +39,7 @@ def _curves(comparison: Comparison) -> Iterator[dict[str, Any]]:
 
 
 def _clusters(comparison: Comparison) -> Iterator[dict[str, Any]]:
-    for identity, outcome in zip(comparison._identities(), comparison.outcomes, strict=True):
+    for identity, outcome in zip(identities(comparison.outcomes), comparison.outcomes, strict=True):
         for seed, sizes in zip(comparison.seeds, outcome.cluster_sizes or [], strict=False):
             for rank, size in enumerate(sorted(sizes.tolist(), reverse=True), 1):
                 yield identity | {"seed": seed, "rank": rank, "users": size}

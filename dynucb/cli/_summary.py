@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynucb import CLUB, AutoUCB, DynUCB, EncodedPolicy, Policy
-from dynucb.kernels.state.owners import Owner
-from dynucb.validation._arrays import FloatArray
-from dynucb.validation._ids import Id
+from dynucb.engine import count_rows, read_request, score
+from dynucb.policies import engine_of
+from dynucb.validation import FloatArray, Id
 
 MOST_GROUPS = 20
 _SAMPLE = 200  # members of a group, whose mean weights stand for all
@@ -37,19 +37,17 @@ class Summary(NamedTuple):
 def summarise(saved: Policy | EncodedPolicy) -> Summary:
     policy = saved.policy if isinstance(saved, EncodedPolicy) else saved
     features = list(saved.feature_names or (f"feature {j}" for j in range(policy.n_features)))
-    ids, slots = policy._owners.entries()
-    counts = policy._state.owners.read(np.array(slots, np.int64), Owner, "n_rows")
-    rows_of = dict(zip(ids, counts.tolist(), strict=True))
+    rows_of = count_rows(engine_of(policy))
 
-    noun, members = policy._per or "model", defaultdict[Any, list[Id]](list)
+    noun, members = engine_of(policy).per or "model", defaultdict[Any, list[Id]](list)
     if isinstance(policy, DynUCB | CLUB | AutoUCB):
         noun = "cluster"
-    for owner in ids:
+    for owner in rows_of:
         members[_group_of(policy, owner)].append(owner)
     sizes = {name: (len(own), sum(rows_of[o] for o in own)) for name, own in members.items()}
     largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:MOST_GROUPS]
     groups = [Group(str(name), *sizes[name], _weights(policy, members[name])) for name in largest]
-    return Summary(_facts(saved, policy, len(ids)), features, noun, len(members), groups)
+    return Summary(_facts(saved, policy, len(rows_of)), features, noun, len(members), groups)
 
 
 def _group_of(policy: Policy, owner: Id) -> Id:
@@ -57,18 +55,15 @@ def _group_of(policy: Policy, owner: Id) -> Id:
         return policy.cluster_of(owner)
     if isinstance(policy, AutoUCB):
         return int(policy.membership(owner).argmax())
-    return owner if policy._per else "all"
+    return owner if engine_of(policy).per else "all"
 
 
 def _weights(policy: Policy, owners: list[Id]) -> FloatArray:
     """A linear model's predictions at the unit vectors are its weights."""
-    units, means = np.eye(policy.n_features), []
+    engine, units, means = engine_of(policy), np.eye(policy.n_features), []
     for owner in owners[:: -(-len(owners) // _SAMPLE)]:
-        whose: dict[str, Any] = {"user": owner}
-        if policy._per == "arm":
-            whose = {"arms": [owner] * len(units)}
-
-        means.append(Policy.predict(policy, units, **whose).mean)  # LogisticUCB's stay logits.
+        arms = [owner] * len(units) if engine.per == "arm" else None
+        means.append(score(engine, read_request(engine, units, owner, arms))[0])  # or logits
     return np.asarray(np.mean(means, axis=0))
 
 
@@ -83,7 +78,7 @@ def _facts(saved: Policy | EncodedPolicy, policy: Policy, n_owners: int) -> dict
         "policy": type(policy).__name__,
         "settings": settings,
         "rows": policy.n_updates,
-        "users": n_owners if policy._per == "user" else None,
+        "users": n_owners if engine_of(policy).per == "user" else None,
         "arms": len(saved.arms) or None,
         "columns": saved.columns if isinstance(saved, EncodedPolicy) else None,
     }

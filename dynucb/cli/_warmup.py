@@ -2,28 +2,21 @@
 
 import numba
 
-from dynucb.cli._cache import all_kernels, survey
 from dynucb.cli._info import describe_target
 from dynucb.cli._terminal import notice, printable
-from dynucb.engine._cache_folders import folders, write_fault
-from dynucb.kernels.jit.compiling import Entry
+from dynucb.engine import compile_all, folders, survey_cache, write_fault
 
 
 def warmup() -> None:
     if numba.config.DISABLE_JIT:
         raise ValueError("nothing can be compiled under NUMBA_DISABLE_JIT. Unset it.")
-    before = survey()
+    before = survey_cache()
     if not before.filled:
         _check_folders()
         notice(f"Compiling {before.kernels - before.cached} kernels, in a minute or two at most.")
 
-    for kernel in all_kernels():
-        _ = kernel.compiled if isinstance(kernel, Entry) else kernel.address
-    from dynucb.cli._rehearsal import rehearse  # It imports scikit-learn, which is slow.
-
-    rehearse()
-
-    cache, target = survey(), describe_target()
+    compile_all()
+    cache, target = survey_cache(), describe_target()
     if not cache.filled:
         raise OSError(
             f"only {cache.cached} of {cache.kernels} kernels could be saved in {cache.folder}. "

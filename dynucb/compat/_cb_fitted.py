@@ -9,8 +9,7 @@ import numpy as np
 from dynucb.compat._arm_models import ArmModels
 from dynucb.compat._cb_input import blocks
 from dynucb.compat._logs import rows_by_arm
-from dynucb.kernels.state.policy import LARGEST
-from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.validation import LARGEST, FloatArray, IntArray
 
 TIE_BREAK = 1e-12  # the most noise that is added to scores that would tie
 
@@ -50,7 +49,10 @@ class Fitted:
                 if method == "chol" or len(rows) >= self.n_features:
                     penalties[self.n_features :] = 0.0
             for span, block in blocks(table, width, rows):
-                self.models.learn(arm, block, paid[span], penalties)
+                if penalties is None:
+                    self.models.learn(arm, block, paid[span])
+                else:
+                    self.models.learn_first(arm, block, paid[span], penalties)
                 penalties = None
             positive = np.count_nonzero(paid > 0)
             self.counts[arm] += positive, len(rows) - positive

@@ -9,8 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynucb.compat._logs import NOTHING_LEARNED, check_table, number_arms
-from dynucb.validation._arrays import FloatArray, IntArray, as_floats, refuse_masked
-from dynucb.validation._settings import positive_number, real_number, whole_number
+from dynucb.validation import (
+    FloatArray,
+    IntArray,
+    as_floats,
+    positive_number,
+    real_number,
+    refuse_masked,
+    whole_number,
+)
 
 _BLOCK = 1 << 20  # floats of X that are made dense, or given an intercept, at a time
 

@@ -9,9 +9,15 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from dynucb.compat._logs import is_in_range
-from dynucb.validation._arrays import FloatArray, as_floats, is_sparse, refuse_masked
-from dynucb.validation._ids import Id, as_id
-from dynucb.validation._settings import real_number
+from dynucb.validation import (
+    FloatArray,
+    Id,
+    as_floats,
+    as_id,
+    is_sparse,
+    real_number,
+    refuse_masked,
+)
 
 Entries: TypeAlias = dict[Hashable, Any] | list[Any]
 Pair: TypeAlias = tuple[Hashable, Hashable]

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb.kernels.state.policy import LARGEST
-from dynucb.validation._arrays import FloatArray, IntArray, check_values
+from dynucb.validation import LARGEST, FloatArray, IntArray, check_values
 
 NOTHING_LEARNED = "; no rows were learned"
 _LARGEST_SQUARE = LARGEST**2

@@ -8,8 +8,8 @@ from dynucb.compat._arm_models import ArmModels
 from dynucb.compat._logs import is_in_range, rows_by_arm
 from dynucb.compat._mab_scaling import Scaling
 from dynucb.compat._mab_warm_start import find_donors
-from dynucb.kernels.state.policy import LARGEST
-from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.engine import uninterrupted
+from dynucb.validation import LARGEST, FloatArray, IntArray
 
 #: What stands for ``l2_lambda=0``, which would leave an arm with few rows unsolvable.
 LEAST_RIDGE = 1e-12
@@ -48,19 +48,24 @@ class Fitted:
         paid = reward if type(reward) is int else float(reward)  # An int may be beyond any float.
         if not (abs(paid) <= LARGEST and is_in_range(context)):
             return False
-        self.models.learn_row(
-            arm, self.scaling.learn(arm, context) if self.scaling else context, paid
-        )
-        self.statuses[arm] = TRAINED
+        if self.scaling is None and self.statuses[arm] == TRAINED:
+            self.models.learn_row(arm, context, paid)  # a single step
+        else:
+            self.learn(np.array([arm]), context, np.array([paid], np.float64))
         return True
 
     def learn(self, arms: IntArray, contexts: FloatArray, rewards: FloatArray) -> None:
         """Learn checked rows, but for those whose arm is -1."""
-        for arm, rows in rows_by_arm(arms):
-            table = contexts.take(rows, axis=0)
-            table = self.scaling.learn(arm, table) if self.scaling else table
-            self.models.learn(arm, table, rewards[rows])
-            self.statuses[arm] = TRAINED
+        if -1 in arms:
+            arms, contexts, rewards = arms[arms >= 0], contexts[arms >= 0], rewards[arms >= 0]
+        with uninterrupted():
+            if self.scaling:
+                contexts = contexts.copy()
+                for arm, rows in rows_by_arm(arms):
+                    contexts[rows] = self.scaling.learn(arm, contexts.take(rows, axis=0))
+            self.models.learn(arms, contexts, rewards)
+            for arm in np.flatnonzero(np.bincount(arms)).tolist():
+                self.statuses[arm] = TRAINED
 
     def warm_start(self, features: FloatArray, quantile: float) -> None:
         statuses = np.array(self.statuses, str)

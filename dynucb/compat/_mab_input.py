@@ -9,8 +9,7 @@ import numpy as np
 from numpy import ndarray
 
 from dynucb.compat._logs import NOTHING_LEARNED, check_table
-from dynucb.validation._arrays import FloatArray, as_floats, is_sparse, refuse_masked
-from dynucb.validation._settings import whole_number
+from dynucb.validation import FloatArray, as_floats, is_sparse, refuse_masked, whole_number
 
 _FLOAT64 = np.dtype(np.float64)
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, TypeAlias
 
-from dynucb.validation._settings import real_number
+from dynucb.validation import real_number
 
 
 class _NotOffered:

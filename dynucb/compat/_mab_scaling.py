@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynucb.validation._arrays import FloatArray
+from dynucb.validation import FloatArray
 
 FLAT = 1e-6  # a feature that deviates no more than this is centred, but not divided
 _EPSILON = np.finfo(np.float64).eps

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.validation import FloatArray, IntArray
 
 
 def find_donors(

@@ -8,12 +8,10 @@ from numpy.typing import ArrayLike
 
 from dynucb.compat import _encoding as encoding
 from dynucb.compat._pickles import pack, unpack
-from dynucb.decisions._decisions import Decision, Slate
-from dynucb.features._frames import read_features
-from dynucb.policies._policy import Policy
-from dynucb.validation._arrays import FloatArray
-from dynucb.validation._ids import Id, as_id
-from dynucb.validation._settings import real_number
+from dynucb.decisions import Decision, Slate, is_rewarded
+from dynucb.features import read_features
+from dynucb.policies import Policy, engine_of
+from dynucb.validation import FloatArray, Id, as_id, real_number
 
 #: Takes the host's context and some actions, and returns a row for each action.
 Features: TypeAlias = Callable[[Any, Sequence[Any]], ArrayLike]
@@ -21,7 +19,7 @@ Features: TypeAlias = Callable[[Any, Sequence[Any]], ArrayLike]
 User: TypeAlias = str | int | Callable[[Any], Any]
 
 
-class Offer(NamedTuple):
+class Arguments(NamedTuple):
     """The arguments of `select`."""
 
     features: FloatArray
@@ -48,7 +46,7 @@ class Wrapper:
         if features is not None and intercept:
             raise ValueError("intercept has no effect with features=. Add the 1 in that function.")
         self.policy, self.features, self.user, self.intercept = policy, features, user, intercept
-        names = policy.feature_names if policy._per == "arm" else None
+        names = policy.feature_names if engine_of(policy).per == "arm" else None
         known = [(encoding.CONSTANT, name) for name in names or ()]
         self._columns = encoding.Columns(policy.n_features, known)
         self._pending: Decision | Slate | None = None
@@ -75,8 +73,12 @@ class Wrapper:
     def _learn(self, context: Any, action: Any, reward: Any) -> None:
         """Reward the last choice if this is it, so that the explorer hears. Else learn a row."""
         policy, pending = self.policy, self._pending
-        paid = real_number("reward", reward, *policy._reward_range)
-        if pending is None or (mark := self._mark(context, action)) not in self._shown:
+        paid = real_number("reward", reward, *engine_of(policy).reward_range)
+        if (
+            pending is None
+            or is_rewarded(pending)
+            or (mark := self._mark(context, action)) not in self._shown
+        ):
             features, user, arms = self._offer(context, [action])
             policy.learn(features, [paid], users=None if user is None else [user], arms=arms)
             return
@@ -87,30 +89,32 @@ class Wrapper:
             policy.update(pending, paid)
         self._pending, self._shown = None, []
 
-    def _offer(self, context: Any, actions: Sequence[Any]) -> Offer:
+    def _offer(self, context: Any, actions: Sequence[Any]) -> Arguments:
         if actions is None or not len(actions):
             raise ValueError("there are no actions to choose from. dynucb needs a list of them.")
-        arms = [*map(encoding.arm_id, actions)] if self.policy._per == "arm" else None
+        engine = engine_of(self.policy)
+        arms = [*map(encoding.arm_id, actions)] if engine.reads_arms else None
+        is_per_arm = engine.per == "arm"
         is_read = self.features is None or isinstance(self.user, str | int)
         given = encoding.entries(context) if is_read else []
         user = self._take_user(context, given)
         if self.features is None:
-            return Offer(self._encode(given, None if arms else actions), user, arms)
+            return Arguments(self._encode(given, None if is_per_arm else actions), user, arms)
         rows, _ = read_features(self.features(context, actions), self.policy.feature_names)
         table = np.atleast_2d(rows)
-        if table.ndim != 2 or not (len(table) == len(actions) or (arms and len(table) == 1)):
+        if table.ndim != 2 or not (len(table) == len(actions) or (is_per_arm and len(table) == 1)):
             raise ValueError(
                 f"features returned shape {rows.shape}, but it needs a row for each of the "
                 f"{len(actions)} action(s) that it was given"
             )
-        return Offer(table, user, arms)
+        return Arguments(table, user, arms)
 
     def _take_user(self, context: Any, given: Any) -> Id | None:
         """The user's id, which leaves `given` if it was there. With no context, all are user 0."""
         if context is None:
             return 0
         if self.user is None:
-            if self.policy._per == "user":
+            if engine_of(self.policy).per == "user":
                 raise ValueError(
                     f"this {type(self.policy).__name__} learns by user. Give {type(self).__name__} "
                     "user=: the key or the position of the id in a context, or a function."

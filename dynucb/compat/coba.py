@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dynucb.compat._wrapper import Features, User, Wrapper
-from dynucb.policies._policy import Policy
+from dynucb.policies import Policy
 
 __all__ = ["CobaLearner"]
 

@@ -1,6 +1,5 @@
 """contextualbandits' LinUCB. Change ``from contextualbandits.online import LinUCB`` to here."""
 
-import threading
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +9,15 @@ from sklearn.base import BaseEstimator
 from dynucb.compat import _cb_input as reading
 from dynucb.compat._cb_fitted import TIE_BREAK, Fitted
 from dynucb.compat._pickles import pack, resume_random, unpack
-from dynucb.validation._arrays import FloatArray, IntArray
-from dynucb.validation._settings import one_of, positive_number, real_number, whole_number
+from dynucb.engine import after_fork, new_lock, uninterrupted
+from dynucb.validation import (
+    FloatArray,
+    IntArray,
+    one_of,
+    positive_number,
+    real_number,
+    whole_number,
+)
 
 __all__ = ["LinUCB"]
 
@@ -58,6 +64,8 @@ class LinUCB(BaseEstimator):  # type: ignore[misc]
     ['coffee', 'tea']
     """
 
+    _random: np.random.Generator
+
     def __init__(
         self,
         nchoices: int | ArrayLike,
@@ -89,7 +97,7 @@ class LinUCB(BaseEstimator):  # type: ignore[misc]
         seed: Any = random_state
         if isinstance(seed, np.random.Generator | np.random.RandomState):
             seed = int.from_bytes(seed.bytes(16))
-        self._lock, self._random = threading.RLock(), np.random.default_rng(seed)
+        self._start_drawing(np.random.default_rng(seed))
         self._fitted: Fitted | None = None
         self._rows_fitted = 0
 
@@ -134,8 +142,9 @@ class LinUCB(BaseEstimator):  # type: ignore[misc]
             if len(arms):
                 settings = float(self.lambda_), bool(self.fit_intercept)
                 fitted = fitted or Fitted.blank(self.nchoices, table.shape[1], *settings)
-                self._learn(fitted, table[done:], arms[done:], paid[done:])
-                self._fitted, self._rows_fitted = fitted, len(arms)
+                with uninterrupted():
+                    self._learn(fitted, table[done:], arms[done:], paid[done:])
+                    self._fitted, self._rows_fitted = fitted, len(arms)
         return self
 
     def partial_fit(self, X: Any, a: ArrayLike, r: ArrayLike) -> Self:
@@ -149,7 +158,9 @@ class LinUCB(BaseEstimator):  # type: ignore[misc]
         with self._lock:
             if (fitted := self._fitted) is None:
                 return self.fit(X, a, r)
-            self._learn(fitted, *reading.read_log(X, a, r, fitted.n_features, self._numbers))
+            log = reading.read_log(X, a, r, fitted.n_features, self._numbers)
+            with uninterrupted():
+                self._learn(fitted, *log)
         return self
 
     def _learn(self, fitted: Fitted, table: Any, arms: IntArray, rewards: FloatArray) -> None:
@@ -237,7 +248,7 @@ class LinUCB(BaseEstimator):  # type: ignore[misc]
         >>> LinUCB(["tea", "coffee"]).add_arm("cola").choice_names.tolist()
         ['tea', 'coffee', 'cola']
         """
-        with self._lock:
+        with self._lock, uninterrupted():
             names = self.choice_names
             if names is None and arm_name is not None:
                 raise ValueError("the arms have no names, so the new one cannot. Leave it out.")
@@ -258,7 +269,7 @@ class LinUCB(BaseEstimator):  # type: ignore[misc]
         >>> LinUCB(3).drop_arm(0).choice_names
         array([1, 2])
         """
-        with self._lock:
+        with self._lock, uninterrupted():
             arm = arm_name if isinstance(arm_name, int) else self._numbers.get(arm_name, -1)
             if not 0 <= arm < self.nchoices:
                 raise ValueError(
@@ -288,7 +299,7 @@ class LinUCB(BaseEstimator):  # type: ignore[misc]
 
     def set_params(self, **params: Any) -> Self:
         """Change settings. `lambda_` and `fit_intercept` take effect at the next `fit`."""
-        with self._lock:
+        with self._lock, uninterrupted():
             if unknown := sorted(params.keys() - self.get_params().keys()):
                 raise ValueError(f"LinUCB has no setting {unknown[0]!r}")
             checked = LinUCB(**self.get_params() | params)
@@ -299,6 +310,14 @@ class LinUCB(BaseEstimator):  # type: ignore[misc]
             if "random_state" in params:
                 self._random = checked._random
         return self
+
+    def _start_drawing(self, random: np.random.Generator) -> None:
+        self._lock, self._random = new_lock(), random
+        after_fork(self, LinUCB._draw_apart)
+
+    def _draw_apart(self) -> None:
+        if self.random_state is None:
+            self._random = np.random.default_rng()
 
     def __sklearn_is_fitted__(self) -> bool:
         return self.is_fitted
@@ -316,6 +335,6 @@ class LinUCB(BaseEstimator):  # type: ignore[misc]
     def __setstate__(self, state: dict[str, Any]) -> None:
         unpack(self, state)
         self._line_up(self.nchoices if self.choice_names is None else self.choice_names)
-        self._lock, self._random = threading.RLock(), resume_random(state["random"])
+        self._start_drawing(resume_random(state["random"]))
         self._fitted = state["fitted"] and Fitted.restore(state["fitted"])
         self._rows_fitted = state["rows_fitted"]

@@ -1,6 +1,5 @@
 """mabwiser's linear policies. Change ``from mabwiser.mab import ...`` to import from here."""
 
-import threading
 from itertools import repeat
 from typing import Any, TypeAlias
 
@@ -12,8 +11,9 @@ from dynucb.compat._logs import NOTHING_LEARNED, check_table, number_arms
 from dynucb.compat._mab_fitted import COLD, Fitted
 from dynucb.compat._mab_policies import LearningPolicy, Linear, NeighborhoodPolicy, check_policies
 from dynucb.compat._pickles import pack, resume_random, unpack
-from dynucb.notices._warnings import warn
-from dynucb.validation._arrays import FloatArray
+from dynucb.engine import new_lock, uninterrupted
+from dynucb.notices import warn
+from dynucb.validation import FloatArray
 
 __all__ = ["MAB", "LearningPolicy", "NeighborhoodPolicy"]
 
@@ -61,7 +61,7 @@ class MAB:
     def _set_up(
         self, arms: list[Any], policy: Linear, random: np.random.Generator, fitted: Fitted | None
     ) -> None:
-        self._lock, self._random, self._fitted = threading.RLock(), random, fitted
+        self._lock, self._random, self._fitted = new_lock(), random, fitted
         self._policy, self._samples = policy, type(policy).__name__ == "LinTS"
         self._alpha, self._epsilon = getattr(policy, "alpha", 0.0), getattr(policy, "epsilon", 0.0)
         self.arms: list[Any] = []
@@ -109,7 +109,7 @@ class MAB:
         if binarizer:
             raise ValueError("a binarizer has no use in a linear policy. Leave it out.")
         reading.check_arm(arm)
-        with self._lock:
+        with self._lock, uninterrupted():
             if arm in self._numbers:
                 raise ValueError(f"this bandit has the arm {arm!r} already")
             if self._fitted:
@@ -126,7 +126,7 @@ class MAB:
         >>> mab.arms
         [2]
         """
-        with self._lock:
+        with self._lock, uninterrupted():
             if arm not in self._names:
                 raise ValueError(f"this bandit has no arm {arm!r}. It has {self._names!r:.200}.")
             number = self._numbers[arm]
@@ -234,7 +234,7 @@ class MAB:
         >>> mab.cold_arms
         ['cola']
         """
-        with self._lock:
+        with self._lock, uninterrupted():
             features = reading.read_arm_features(self._names, arm_to_features, distance_quantile)
             if self._fitted:
                 self._fitted.warm_start(features, distance_quantile)

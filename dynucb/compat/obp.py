@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dynucb.compat._wrapper import Features, User, Wrapper
-from dynucb.policies._policy import Policy
-from dynucb.validation._arrays import FloatArray, IntArray, as_floats
-from dynucb.validation._settings import whole_number
+from dynucb.policies import Policy
+from dynucb.validation import FloatArray, IntArray, as_floats, whole_number
 
 __all__ = ["OBPPolicy"]
 

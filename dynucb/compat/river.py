@@ -7,8 +7,8 @@ from typing import Any, Self
 from river.bandit.base import ContextualPolicy
 
 from dynucb.compat._wrapper import Features, User, Wrapper
-from dynucb.policies._policy import Policy
-from dynucb.validation._settings import whole_number
+from dynucb.policies import Policy
+from dynucb.validation import whole_number
 
 __all__ = ["RiverPolicy"]
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from dynucb.datasets._contexts import Contexts
 from dynucb.datasets._features import as_contexts, read_only, standardized
-from dynucb.validation._arrays import IntArray, as_floats, check_values, refuse_masked
+from dynucb.validation import IntArray, as_floats, check_values, refuse_masked
 
 
 def classification(

@@ -7,9 +7,8 @@ from numpy.typing import NDArray
 
 from dynucb.datasets._draws import generator
 from dynucb.datasets._features import read_only
-from dynucb.simulation._rounds import Rounds
-from dynucb.validation._arrays import FloatArray
-from dynucb.validation._settings import whole_number
+from dynucb.simulation import Rounds
+from dynucb.validation import FloatArray, whole_number
 
 
 @dataclass(frozen=True, repr=False, eq=False)

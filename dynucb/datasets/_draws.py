@@ -4,8 +4,7 @@ import zlib
 
 import numpy as np
 
-from dynucb.validation._arrays import IntArray
-from dynucb.validation._settings import optional_seed
+from dynucb.validation import IntArray, optional_seed
 
 
 def generator(seed: int | None, purpose: str) -> np.random.Generator:

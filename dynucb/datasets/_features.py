@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.validation import FloatArray, IntArray
 
 Array = TypeVar("Array", bound=NDArray[Any])
 

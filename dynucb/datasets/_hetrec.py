@@ -9,7 +9,7 @@ from dynucb.datasets._features import read_only, tag_features
 from dynucb.datasets._files import Files, PathLike, locate
 from dynucb.datasets._tables import Table
 from dynucb.datasets._tagged import TaggedItems
-from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.validation import FloatArray, IntArray
 
 # The first file of each tells its folder from the other's.
 _LASTFM_FILES = ("user_taggedartists.dat", "tags.dat", "user_friends.dat", "user_artists.dat")

@@ -6,9 +6,8 @@ import numpy as np
 
 from dynucb.datasets._draws import distinct_items, generator
 from dynucb.datasets._features import read_only, unit_rows
-from dynucb.simulation._rounds import Rounds
-from dynucb.validation._arrays import FloatArray, IntArray
-from dynucb.validation._settings import real_number, whole_number
+from dynucb.simulation import Rounds
+from dynucb.validation import FloatArray, IntArray, real_number, whole_number
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from dynucb.datasets._files import Files
-from dynucb.validation._arrays import IntArray
+from dynucb.validation import IntArray
 
 _DELIMITERS = "\t,;|"
 _LINES_ABOVE_HEADER = 50

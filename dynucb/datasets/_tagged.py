@@ -12,9 +12,8 @@ from dynucb.datasets._draws import (
 )
 from dynucb.datasets._features import read_only, unit_rows
 from dynucb.datasets._files import Files
-from dynucb.simulation._rounds import Rounds
-from dynucb.validation._arrays import FloatArray, IntArray
-from dynucb.validation._settings import whole_number
+from dynucb.simulation import Rounds
+from dynucb.validation import FloatArray, IntArray, whole_number
 
 
 @dataclass(frozen=True, repr=False, eq=False)

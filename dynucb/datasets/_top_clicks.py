@@ -8,7 +8,7 @@ from dynucb.datasets._files import PathLike
 from dynucb.datasets._hetrec import lastfm
 from dynucb.datasets._tables import Table
 from dynucb.datasets._tagged import TaggedItems
-from dynucb.validation._settings import whole_number
+from dynucb.validation import whole_number
 
 _N_COMPONENTS = 9
 

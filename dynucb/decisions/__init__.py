@@ -1,1 +1,14 @@
 """What a policy hands back, and its JSON."""
+
+from dynucb.decisions._decisions import (
+    Decision,
+    Decisions,
+    Prediction,
+    Slate,
+    choices_of,
+    is_rewarded,
+    mark_rewarded,
+    name_columns,
+    pending_from,
+    serials,
+)

@@ -4,17 +4,17 @@ import itertools
 import math
 import os
 import struct
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Self, cast
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dynucb.decisions import _json
-from dynucb.features._frames import Columns
-from dynucb.kernels.explore.state import INDEX, PROPENSITY
-from dynucb.validation._arrays import FloatArray, IntArray
-from dynucb.validation._ids import Id, id_array
+from dynucb.decisions._outside import read_choice
+from dynucb.engine import INDEX, PROPENSITY, RECORD_HEADER, Choices
+from dynucb.features import Columns
+from dynucb.validation import FloatArray, Id, IdLike, IdsLike, IntArray, id_array
 
 
 def _new_serials() -> Iterator[int]:
@@ -49,23 +49,23 @@ class _Pending:
         """Text that no other decision has, and that all copies of this one share."""
         return self._serial if isinstance(self._serial, str) else f"{self._serial:032x}"
 
-    def _contents(self) -> _json.Contents:
+    def _choices(self) -> Choices:
         raise NotImplementedError
 
     @classmethod
-    def _from_contents(cls, contents: _json.Contents) -> Self:
+    def _from_choices(cls, choices: Choices) -> Self:
         raise NotImplementedError
 
     def to_json(self) -> str:
         """One line of JSON, for a queue or a cache. Every number comes back exactly."""
-        return _json.encode(type(self).__name__, self._contents())
+        return _json.encode(self.id, self._choices())
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
         """Read what `to_json` wrote, in this release or an earlier one."""
-        contents = _json.decode(cls.__name__, text)
-        copy = cls._from_contents(contents)
-        copy._serial = contents.id
+        serial, choices = _json.decode(cls.__name__, text)
+        copy = cls._from_choices(choices)
+        copy._serial = serial
         return copy
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -91,26 +91,65 @@ class Decision(_Pending):
     Decision(arm='coffee', index=1, user='ann', propensity=1.0)
     """
 
-    __slots__ = ("_ticket", "arm", "index", "user")
+    __slots__ = ("_record", "arm", "index", "user")
     arm: Id
     index: int
     user: Id | None
-    _ticket: bytes
+    _record: bytes
+
+    @property
+    def features(self) -> FloatArray:
+        """The chosen candidate's features."""
+        return np.frombuffer(self._record)[RECORD_HEADER:]
 
     @property
     def propensity(self) -> float | None:
         """The probability that this candidate had. None under `Thompson`, unless it estimates."""
-        value: float = struct.unpack_from("d", self._ticket, 8 * PROPENSITY)[0]
+        value: float = struct.unpack_from("d", self._record, 8 * PROPENSITY)[0]
         return None if math.isnan(value) else value
 
-    def _contents(self) -> _json.Contents:
-        tickets = np.frombuffer(self._ticket)[np.newaxis]
-        return _json.Contents(self.id, [self.user], [self.arm], tickets, self._columns)
+    @classmethod
+    def of(
+        cls,
+        index: int,
+        *,
+        features: Any = None,
+        user: IdLike | None = None,
+        arms: IdsLike | None = None,
+        propensity: float | None = None,
+    ) -> Self:
+        """The decision of a policy of your own.
+
+        Parameters
+        ----------
+        index : int
+            The chosen candidate's position.
+        features, user, arms
+            The arguments of its `select`. With the features, any policy can learn from it.
+        propensity : float, optional
+            The probability that the choice had.
+
+        Examples
+        --------
+        >>> Decision.of(1, features=[[1.0], [2.0]], arms=["tea", "coffee"], propensity=0.5)
+        Decision(arm='coffee', index=1, user=None, propensity=0.5)
+        """
+        return cls._from_choices(
+            read_choice("Decision", [index], features, user, arms, [propensity])
+        )
+
+    def _choices(self) -> Choices:
+        records = np.frombuffer(self._record)[np.newaxis]
+        return Choices("Decision", [self.user], [self.arm], records, self._columns)
 
     @classmethod
-    def _from_contents(cls, contents: _json.Contents) -> Self:
-        ticket, (user,), (arm,) = contents.tickets[0], contents.users, contents.arms
-        return cast(Self, decide(arm, int(ticket[INDEX]), user, ticket.tobytes(), contents.columns))
+    def _from_choices(cls, choices: Choices) -> Self:
+        """As `kernels/drivers/fast_call.py` makes them."""
+        self, (_, (user,), (arm,), records, columns) = cls(), choices
+        self.arm, self.index, self.user = arm, int(records.item(INDEX)), user
+        self._record, self._columns, self._rewarded = records.tobytes(), columns, False
+        self._serial = next(serials[0])
+        return self
 
     def __repr__(self) -> str:
         return (
@@ -119,57 +158,43 @@ class Decision(_Pending):
         )
 
 
-def decide(
-    arm: Id, index: int, user: Id | None, ticket: bytes, columns: Columns | None
-) -> Decision:
-    """A new decision, as `drivers.instant` makes them."""
-    decision = Decision()
-    decision.arm = arm
-    decision.index = index
-    decision.user = user
-    decision._ticket = ticket
-    decision._columns = columns
-    decision._rewarded = False
-    decision._serial = next(serials[0])
-    return decision
-
-
 class _Several(_Pending):
     """Several choices that are rewarded in one call."""
 
-    __slots__ = ("_arms", "_tickets", "_users")
+    __slots__ = ("_arms", "_records", "_users")
 
     def __init__(
         self,
         users: Sequence[Id | None],
         arms: Sequence[Id],
-        tickets: FloatArray,
+        records: FloatArray,
         columns: Columns | None,
     ) -> None:
-        self._users, self._arms, self._tickets, self._columns = users, arms, tickets, columns
+        self._users, self._arms, self._records, self._columns = users, arms, records, columns
         self._rewarded = False
         self._serial = next(serials[0])
 
     @property
     def indices(self) -> IntArray:
         """The position of each chosen candidate."""
-        return self._tickets[:, INDEX].astype(np.int64)
+        return self._records[:, INDEX].astype(np.int64)
 
     @property
     def propensities(self) -> FloatArray | None:
         """The probability of each choice. None under `Thompson`, unless it estimates."""
-        values = self._tickets[:, PROPENSITY].copy()
+        values = self._records[:, PROPENSITY].copy()
         return None if np.isnan(values).any() else values
 
     def __len__(self) -> int:
         return len(self._arms)
 
-    def _contents(self) -> _json.Contents:
-        return _json.Contents(self.id, self._users, self._arms, self._tickets, self._columns)
+    def _choices(self) -> Choices:
+        kind = "Slate" if isinstance(self, Slate) else "Decisions"
+        return Choices(kind, self._users, self._arms, self._records, self._columns)
 
     @classmethod
-    def _from_contents(cls, contents: _json.Contents) -> Self:
-        return cls(contents.users, contents.arms, contents.tickets, contents.columns)
+    def _from_choices(cls, choices: Choices) -> Self:
+        return cls(*choices[1:])
 
 
 class Slate(_Several):
@@ -185,6 +210,27 @@ class Slate(_Several):
     """
 
     __slots__ = ()
+
+    @classmethod
+    def of(
+        cls,
+        indices: Iterable[int],
+        *,
+        features: Any = None,
+        user: IdLike | None = None,
+        arms: IdsLike | None = None,
+        propensities: Iterable[float | None] | None = None,
+    ) -> Self:
+        """The slate of a policy of your own. The arguments are as for `Decision.of`, slot by slot.
+
+        Examples
+        --------
+        >>> Slate.of([2, 0], arms=["a", "b", "c"])
+        Slate(arms=['c', 'a'], user=None)
+        """
+        indices = list(indices)
+        chances = [None] * len(indices) if propensities is None else list(propensities)
+        return cls._from_choices(read_choice("Slate", indices, features, user, arms, chances))
 
     @property
     def arms(self) -> list[Id]:
@@ -223,10 +269,8 @@ class Decisions(_Several):
     def __getitem__(self, position: int) -> Decision:
         """A copy of one decision, for a reward that comes on its own."""
         i = range(len(self))[position.__index__()]
-        ticket = self._tickets[i]
-        copy = decide(
-            self._arms[i], int(ticket[INDEX]), self._users[i], ticket.tobytes(), self._columns
-        )
+        one = [self._users[i]], [self._arms[i]], self._records[i : i + 1]
+        copy = Decision._from_choices(Choices("Decision", *one, self._columns))
         copy._serial = f"{self.id}-{i}"
         return copy
 
@@ -235,3 +279,36 @@ class Decisions(_Several):
 
     def __repr__(self) -> str:
         return f"Decisions({len(self):,} decisions)"
+
+
+Pending: TypeAlias = Decision | Slate | Decisions
+_KINDS: dict[str, type[Pending]] = {"Decision": Decision, "Slate": Slate, "Decisions": Decisions}
+
+
+def pending_from(choices: Choices) -> Any:
+    """A new decision, slate or batch."""
+    return _KINDS[choices.kind]._from_choices(choices)
+
+
+def choices_of(pending: object) -> Choices:
+    """What is to be learned from an argument of `update`."""
+    if not isinstance(pending, _Pending):
+        raise TypeError(
+            f"update takes what select, rank or select_many returned, not {pending!r:.80}. "
+            "To learn from logged rows, call learn."
+        )
+    if pending._rewarded:
+        raise ValueError(f"this {type(pending).__name__} has already been rewarded")
+    return pending._choices()
+
+
+def is_rewarded(pending: Pending) -> bool:
+    return pending._rewarded
+
+
+def mark_rewarded(pending: Pending) -> None:
+    pending._rewarded = True
+
+
+def name_columns(pending: Pending, columns: Columns | None) -> None:
+    pending._columns = columns

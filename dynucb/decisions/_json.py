@@ -2,42 +2,29 @@
 
 import json
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from dynucb.features._frames import Columns
-from dynucb.kernels.explore.state import RECORD_HEADER
-from dynucb.validation._arrays import FloatArray, as_floats, check_values
-from dynucb.validation._ids import Id, as_id
-from dynucb.validation._settings import real_number, whole_number
+from dynucb.engine import RECORD_HEADER, Choices
+from dynucb.validation import Id, as_floats, as_id, check_values, real_number, whole_number
 
 VERSION = 1
 
 
-class Contents(NamedTuple):
-    """A decision, a slate or a batch: a user, an arm and a ticket for each choice."""
-
-    id: str
-    users: Sequence[Id | None]
-    arms: Sequence[Id]
-    tickets: FloatArray
-    columns: Columns | None
-
-
-def encode(kind: str, contents: Contents) -> str:
+def encode(serial: str, contents: Choices) -> str:
     """A decision is one object. The others hold theirs in a list, `choices`."""
-    choices = list(map(_encode_choice, contents.users, contents.arms, contents.tickets.tolist()))
-    message: dict[str, Any] = {"v": VERSION, "kind": kind, "id": contents.id}
+    kind, users, arms, records, columns = contents
+    choices = list(map(_encode_choice, users, arms, records.tolist()))
+    message: dict[str, Any] = {"v": VERSION, "kind": kind, "id": serial}
     message |= choices[0] if kind == "Decision" else {"choices": choices}
-    if contents.columns:
-        message["columns"] = contents.columns
+    if columns:
+        message["columns"] = columns
     return json.dumps(message, separators=(",", ":"))
 
 
-def _encode_choice(user: Id | None, arm: Id, ticket: list[float]) -> dict[str, Any]:
-    index, propensity, draw, epsilon, chance, removals, *features = ticket
+def _encode_choice(user: Id | None, arm: Id, record: list[float]) -> dict[str, Any]:
+    index, propensity, draw, epsilon, chance, removals, *features = record
     choice: dict[str, Any] = {"user": user, "arm": arm, "index": int(index), "x": features}
     choice["propensity"] = None if math.isnan(propensity) else propensity
     if draw >= 0:
@@ -47,8 +34,8 @@ def _encode_choice(user: Id | None, arm: Id, ticket: list[float]) -> dict[str, A
     return choice
 
 
-def decode(kind: str, text: str | bytes) -> Contents:
-    """Read and check the text. Whatever is returned is safe to hand to a kernel."""
+def decode(kind: str, text: str | bytes) -> tuple[str, Choices]:
+    """The id and the choices, which have been checked and are safe to hand to a kernel."""
     try:
         return _decode(kind, json.loads(text))
     except KeyError as error:
@@ -57,7 +44,7 @@ def decode(kind: str, text: str | bytes) -> Contents:
         raise ValueError(f"this is not the JSON of a {kind}: {error}") from None
 
 
-def _decode(kind: str, message: Any) -> Contents:
+def _decode(kind: str, message: Any) -> tuple[str, Choices]:
     if not isinstance(message, dict):
         raise ValueError("it is not an object")
     if whole_number("v", message["v"]) > VERSION:
@@ -69,17 +56,17 @@ def _decode(kind: str, message: Any) -> Contents:
     arms = [as_id("arm", choice["arm"]) for choice in choices]
     if kind == "Slate" and len(set(users)) != 1:
         raise ValueError("its slots are not for one user")
-    tickets = np.empty((0, RECORD_HEADER))
+    records = np.empty((0, RECORD_HEADER))
     if choices:
         features = as_floats("x", [choice["x"] for choice in choices])
         if features.ndim != 2:
             raise ValueError("x is not a list of numbers")
         check_values("x", features)
-        tickets = np.hstack([[_decode_header(choice) for choice in choices], features])
+        records = np.hstack([[_decode_header(choice) for choice in choices], features])
     columns = tuple(map(str, message["columns"])) if "columns" in message else None
     if choices and columns and not len(columns) == len(set(columns)) == features.shape[1]:
         raise ValueError("its columns do not match its features")
-    return Contents(str(message["id"]), users, arms, tickets, columns)
+    return str(message["id"]), Choices(kind, users, arms, records, columns)
 
 
 def _decode_header(choice: dict[str, Any]) -> list[float]:

@@ -12,13 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dynucb.distributed._owners import is_shardable
 from dynucb.distributed._routing import MAX_SHARDS, shards_of
-from dynucb.distributed._totals import is_shardable
-from dynucb.policies._evidence import MAX_COUNT
-from dynucb.policies._policy import Policy, restore
-from dynucb.storage import _archive
-from dynucb.storage._archive import Snapshot, require
-from dynucb.validation._settings import whole_number
+from dynucb.engine import MAX_COUNT
+from dynucb.policies import Policy, restore
+from dynucb.storage import Snapshot, read, require, write
+from dynucb.validation import whole_number
 
 KIND, VERSION, INDEX = "ShardedPolicy", 1, "index.npz"
 _GENERATION = re.compile(r"[0-9a-f]{16}")
@@ -43,7 +42,7 @@ class Checkpoint(NamedTuple):
                 f"{path} is missing. Every machine must see the whole checkpoint at this path, "
                 "and no other policy may save to it."
             )
-        snapshot = _archive.read(path)
+        snapshot = read(path)
         policy = restore(snapshot, str(path))
         is_own = shards_of(snapshot.header["ids"], self.n_shards) == shard
         fits = is_shardable(policy) and _shape(policy) == _shape(like or policy)
@@ -65,7 +64,7 @@ def open_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
         )
     if not (folder / INDEX).is_file():
         raise FileNotFoundError(f"{path} is not a checkpoint: there is no {folder / INDEX}")
-    header = _archive.read(folder / INDEX).header
+    header = read(folder / INDEX).header
     version = header.get("version")
     if isinstance(version, int) and version > VERSION:
         raise ValueError(
@@ -111,7 +110,7 @@ def publish(checkpoint: Checkpoint) -> None:
             )
     fields = {name: value for name, value in checkpoint._asdict().items() if name != "folder"}
     header = {"policy": KIND, "version": VERSION} | fields
-    _archive.write(checkpoint.folder / INDEX, Snapshot(header))
+    write(checkpoint.folder / INDEX, Snapshot(header))
 
 
 def remove_older(checkpoint: Checkpoint) -> None:

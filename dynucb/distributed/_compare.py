@@ -6,15 +6,12 @@ from typing import Any, NamedTuple
 import ray
 
 from dynucb.distributed._remote import reply_of, require_ray
-from dynucb.policies._policy import Policy
-from dynucb.simulation._compare import DataSet, Run, run_all, run_one
-from dynucb.simulation._comparison import Comparison
-from dynucb.simulation._grid import Spec
-from dynucb.simulation._rounds import Rounds
+from dynucb.policies import PolicyLike
+from dynucb.simulation import Comparison, DataSet, Rounds, Run, Spec, run_all, run_one
 
 
 def compare(
-    policies: Mapping[str, Policy] | Iterable[Policy] | Policy,
+    policies: Mapping[str, PolicyLike] | Iterable[PolicyLike] | PolicyLike,
     rounds: Rounds | DataSet | Callable[..., Rounds],
     *,
     settings: Mapping[str, Iterable[Any]] | None = None,
@@ -73,5 +70,5 @@ class _Task(NamedTuple):
         return run
 
 
-def _run(name: str, template: Policy, settings: dict[str, Any], rounds: Rounds, rest: Any) -> Any:
+def _run(name: str, template: Any, settings: dict[str, Any], rounds: Rounds, rest: Any) -> Any:
     return reply_of(run_one, Spec(name, template, settings), rounds, *rest)

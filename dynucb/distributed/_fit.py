@@ -9,15 +9,12 @@ import ray
 from dynucb.distributed._front import SYNC_EVERY, check_shardable
 from dynucb.distributed._host import Seed
 from dynucb.distributed._layout import layout_for
-from dynucb.distributed._owners import adopt, emptied
 from dynucb.distributed._remote import require_ray
 from dynucb.distributed._routing import MAX_SHARDS
 from dynucb.distributed._sharded import ShardedPolicy
-from dynucb.policies._dynucb import DynUCB
-from dynucb.policies._hierarchical import HierarchicalUCB
-from dynucb.policies._linucb import LinUCB
-from dynucb.policies._policy import Policy
-from dynucb.validation._settings import whole_number
+from dynucb.engine import add_arms, adopt, check_peak
+from dynucb.policies import DynUCB, Policy, emptied, engine_of, has_engine
+from dynucb.validation import whole_number
 
 BUCKET_BYTES = 2**27  # of the log, for each task that adds up
 _MOST_BUCKETS = 4096
@@ -69,6 +66,7 @@ def fit(
     Examples
     --------
     >>> import pyarrow, pyarrow.parquet
+    >>> from dynucb import LinUCB
     >>> pyarrow.parquet.write_table(pyarrow.table({"x": [1.0], "click": [1]}), "log.parquet")
     >>> fit("log.parquet", LinUCB(1), features="x", reward="click").predict([[1.0]]).mean
     array([0.5])
@@ -78,7 +76,7 @@ def fit(
     from dynucb.distributed._summing import sum_up
 
     _check_template(policy)
-    layout = layout_for(policy, features, reward, {"user": user, "arm": arm}, weight)
+    layout = layout_for(engine_of(policy), features, reward, {"user": user, "arm": arm}, weight)
     if n_shards is not None:
         check_shardable(policy)
         n_shards = whole_number("n_shards", n_shards, 1, MAX_SHARDS)
@@ -86,7 +84,7 @@ def fit(
     require_ray()
     blank, files = emptied(policy), find_files(log)
     if len(layout.features) == blank.n_features:
-        blank._columns = layout.features
+        engine_of(blank).columns = layout.features
 
     # A shard's users are a run of whole buckets.
     wanted = min(1 + sum(file.size for file in files) // BUCKET_BYTES, _MOST_BUCKETS)
@@ -95,7 +93,7 @@ def fit(
     n_rows = sum(bucket["n_rows"] for bucket in buckets)
     if not n_rows:
         raise ValueError(f"there are no rows to learn in {log!r:.200}")
-    blank._check_scale(max(bucket["peak"] for bucket in buckets))
+    check_peak(engine_of(blank).state, max(bucket["peak"] for bucket in buckets))
 
     fitted: Any
     if n_shards is None:
@@ -110,7 +108,7 @@ def fit(
 
 
 def _check_template(policy: object) -> None:
-    if not isinstance(policy, LinUCB | DynUCB | HierarchicalUCB):
+    if not (has_engine(policy) and engine_of(policy).model.adds_up):
         raise TypeError(
             "policy must be one whose statistics add up: a LinUCB, GradientLinUCB, DynUCB or "
             f"HierarchicalUCB, not {policy!r:.200}. For the others, use dynucb.fit."
@@ -121,12 +119,13 @@ def _check_template(policy: object) -> None:
 
 def _gather(policy: Policy, parts: list[Any], n_rows: int) -> Policy:
     owners: Iterable[Any] = map(ray.get, parts)
-    if policy._per == "arm":  # The order of arms must not depend on how the log was cut.
+    engine = engine_of(policy)
+    if engine.per == "arm":  # The order of arms must not depend on how the log was cut.
         owners = list(owners)
         arms = [arm for part in owners for arm in part.header["ids"]]
-        policy._enrol(sorted(arms, key=lambda arm: (isinstance(arm, str), arm)))
+        add_arms(engine, sorted(arms, key=lambda arm: (isinstance(arm, str), arm)))
     for part in owners:
-        adopt(policy, part)
-    policy._state.struct.n_updates = n_rows
-    policy._rebuild()
+        adopt(engine, part)
+    engine.n_updates = n_rows
+    engine.model.rebuild()
     return policy

@@ -10,10 +10,9 @@ from ray.exceptions import OutOfMemoryError, RayActorError, RayError
 from dynucb.distributed._checkpoint import Checkpoint
 from dynucb.distributed._host import Host, Request, Seed
 from dynucb.distributed._remote import Reply, require_ray
-from dynucb.distributed._shard import Letter
-from dynucb.distributed._totals import others_of
-from dynucb.engine._interrupts import uninterrupted
-from dynucb.policies._policy import Policy
+from dynucb.distributed._shard import Letter, others_of
+from dynucb.engine import uninterrupted
+from dynucb.policies import Policy
 
 _REVIVALS = 2  # of one shard in one call
 _DEATHS = RayActorError, OutOfMemoryError
@@ -85,7 +84,7 @@ class Fleet:
                 ray.kill(actor)
 
     def send(self, requests: Mapping[int, Request], rows: Mapping[int, int] = {}) -> dict[int, Any]:
-        """Hand out requests that teach so many rows. Once they are out, Ctrl-C lets them finish."""
+        """Hand out requests that hold so many rows. Once they are out, Ctrl-C lets them finish."""
         with uninterrupted():
             calls = {i: self._post(i, request) for i, request in requests.items()}
             for i, count in rows.items():

@@ -15,14 +15,12 @@ from dynucb.distributed._checkpoint import (
 )
 from dynucb.distributed._fleet import Fleet, Loss
 from dynucb.distributed._host import Seed
-from dynucb.distributed._owners import adopt, emptied
+from dynucb.distributed._owners import is_shardable
 from dynucb.distributed._routing import MAX_SHARDS, shards_of
-from dynucb.distributed._totals import is_shardable
-from dynucb.engine._interrupts import uninterrupted
-from dynucb.notices._warnings import warn
-from dynucb.policies._policy import Policy
-from dynucb.validation._ids import IdLike, as_id
-from dynucb.validation._settings import whole_number
+from dynucb.engine import adopt, uninterrupted
+from dynucb.notices import warn
+from dynucb.policies import Policy, emptied, engine_of
+from dynucb.validation import IdLike, as_id, whole_number
 
 SYNC_EVERY = 1000
 
@@ -48,6 +46,7 @@ class Front:
         self._sync_every, self._lock = whole_number("sync_every", sync_every), threading.RLock()
         self._fleet = Fleet(origin, n_shards, ray_options)
         self._blank = self._fleet.blank
+        self._engine = engine_of(self._blank)
         with self._turn():
             pass
 
@@ -126,7 +125,7 @@ class Front:
         """
         with self._turn() as fleet:
             with drafting(path, self.n_shards, self._sync_every) as draft:
-                shards, columns = range(self.n_shards), self._blank._columns
+                shards, columns = range(self.n_shards), self._engine.columns
                 fleet.exchange()  # Each file then counts the rows of all shards.
                 fleet.call({i: ("save", draft.file(i), columns) for i in shards})
                 checkpoint = draft._replace(n_updates=fleet.n_updates)
@@ -162,12 +161,12 @@ class Front:
         """An ordinary policy with all users, which must fit in this process. The shards go on."""
         with self._turn() as fleet:
             policy: Policy = fleet.call({0: ("blank",)})[0]
-            policy._columns = self._blank._columns
+            engine = engine_of(policy)
             for i in range(self.n_shards):
                 for part in fleet.call({i: ("users",)})[i]:
-                    adopt(policy, part)
-            policy._state.struct.n_updates = fleet.n_updates
-            policy._rebuild()
+                    adopt(engine, part)
+            engine.columns, engine.n_updates = self._engine.columns, fleet.n_updates
+            engine.model.rebuild()
             return policy
 
     def close(self) -> None:

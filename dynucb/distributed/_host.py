@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import ray
 
 from dynucb.distributed._checkpoint import Checkpoint
-from dynucb.distributed._owners import emptied, split
+from dynucb.distributed._owners import split
 from dynucb.distributed._remote import Reply, reply_of
 from dynucb.distributed._routing import overlapping
 from dynucb.distributed._shard import Letter, Shard
-from dynucb.policies._policy import Policy
+from dynucb.policies import Policy, emptied, engine_of
 
 #: The name of a method of `Shard`, and then its arguments.
 Request = tuple[Any, ...]
@@ -50,7 +50,9 @@ class Host:
             first, *rest = overlapping(index, n_shards, origin.n_shards)
             blank = emptied(policy := origin.read(first))
             policies = itertools.chain([policy], (origin.read(i, like=blank) for i in rest))
-            parts = (part for old in policies for _, part in split(old, n_shards, only=index))
+            parts = (
+                part for old in policies for _, part in split(engine_of(old), n_shards, only=index)
+            )
             self._shard = Shard.of(blank, index, parts)
         for method, *arguments in journal:
             getattr(self._shard, method)(*arguments)

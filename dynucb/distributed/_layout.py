@@ -2,9 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from dynucb.logs._roles import column_names
-from dynucb.logs._table import folded
-from dynucb.policies._policy import Policy
+from dynucb.engine import Engine
+from dynucb.logs import column_names, folded
 
 
 class Layout(NamedTuple):
@@ -18,15 +17,15 @@ class Layout(NamedTuple):
 
 
 def layout_for(
-    policy: Policy, features: Any, reward: str, owners: dict[str, str | None], weight: str | None
+    engine: Engine, features: Any, reward: str, owners: dict[str, str | None], weight: str | None
 ) -> Layout:
-    owner, names = owners.get(policy._per or ""), column_names("features", features)
-    if policy._per and owner is None:
-        policy._refuse_missing(f"{policy._per}=, the column of ids")
+    owner, names = owners.get(engine.per or ""), column_names("features", features)
+    if engine.per and owner is None:
+        engine.refuse_missing(engine.per, f"{engine.per}=, the column of ids")
     if not names:
         raise ValueError("features must name at least one column")
     taken = dict.fromkeys(map(folded, names), "a feature")
-    for role, name in ("reward", reward), ("weight", weight), (policy._per, owner):
+    for role, name in ("reward", reward), ("weight", weight), (engine.per, owner):
         if name is None and role != "reward":
             continue
         if not isinstance(name, str) or not name.strip():
@@ -34,4 +33,4 @@ def layout_for(
         if folded(name) in taken:
             raise ValueError(f"column {name!r} cannot be both {taken[folded(name)]} and the {role}")
         taken[folded(name)] = f"the {role}"
-    return Layout(names, reward, weight, owner, policy.n_features)
+    return Layout(names, reward, weight, owner, engine.dim)

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -12,22 +12,14 @@ import pyarrow.compute as pc
 import pyarrow.dataset as pads
 
 from dynucb.distributed._layout import Layout
-from dynucb.kernels.state.policy import LARGEST
-from dynucb.logs._table import Table
-from dynucb.validation._arrays import FloatArray
-from dynucb.validation._ids import Coded, encode
+from dynucb.engine import Rows
+from dynucb.logs import Table
+from dynucb.validation import LARGEST, Coded, FloatArray, encode
 
 _BATCH_NUMBERS = 2**22  # read at a time
 _NUMERIC = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal
 _TEXT = pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view
 _LISTS = pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list
-
-
-class Rows(NamedTuple):
-    features: FloatArray
-    rewards: FloatArray
-    weights: FloatArray
-    owners: Coded | None
 
 
 def find_files(log: Any) -> list["File"]:

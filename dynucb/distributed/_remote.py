@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import ray
 
-from dynucb.notices._warnings import warn
+from dynucb.notices import warn
 
 
 class Reply(NamedTuple):

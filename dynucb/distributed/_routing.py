@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dynucb.validation._arrays import IntArray
-from dynucb.validation._ids import Coded, Id
+from dynucb.validation import Coded, Id, IntArray
 
 MAX_SHARDS = 1024
 _MIX = np.uint32(0x9E3779B1)  # CRCs of ids that count up fall into patterns, which this breaks.

@@ -7,22 +7,35 @@ import numpy as np
 import ray
 from numpy.typing import ArrayLike
 
-from dynucb.decisions._decisions import Decision, Decisions, Prediction, Slate
+from dynucb.decisions import (
+    Decision,
+    Decisions,
+    Prediction,
+    Slate,
+    choices_of,
+    mark_rewarded,
+    name_columns,
+    pending_from,
+)
 from dynucb.distributed._fleet import Fleet
 from dynucb.distributed._front import SYNC_EVERY, Front, check_shardable
 from dynucb.distributed._host import Seed
-from dynucb.distributed._owners import emptied, split
+from dynucb.distributed._owners import split
 from dynucb.distributed._remote import require_ray
 from dynucb.distributed._routing import MAX_SHARDS, deal
-from dynucb.distributed._totals import SIZE
-from dynucb.engine._interrupts import uninterrupted
-from dynucb.features._frames import Columns
-from dynucb.kernels.explore.state import RECORD_HEADER
-from dynucb.policies._dynucb import DynUCB
-from dynucb.policies._policy import Policy
-from dynucb.validation._arrays import FloatArray, IntArray
-from dynucb.validation._ids import Coded, IdLike, IdsLike, as_id, encode
-from dynucb.validation._settings import real_number, whole_number
+from dynucb.engine import (
+    RECORD_HEADER,
+    check_features,
+    check_rows,
+    read_feedback,
+    read_request,
+    read_requests,
+    read_rows,
+    uninterrupted,
+)
+from dynucb.features import Columns
+from dynucb.policies import Clustering, DynUCB, Policy, emptied, locked
+from dynucb.validation import Coded, FloatArray, IdLike, IdsLike, IntArray, as_id, whole_number
 
 
 class ShardedPolicy(Front):
@@ -64,9 +77,9 @@ class ShardedPolicy(Front):
         check_shardable(policy)
         n_shards = whole_number("n_shards", n_shards, 1, MAX_SHARDS)
         require_ray()
-        with policy._lock:
+        with locked(policy) as engine:
             seed = Seed(emptied(policy), [[] for _ in range(n_shards)], policy.n_updates)
-            for shard, part in split(policy, n_shards):
+            for shard, part in split(engine, n_shards):
                 seed.parts[shard].append(ray.put(part))
         self._open(seed, n_shards, sync_every, ray_options)
 
@@ -82,9 +95,9 @@ class ShardedPolicy(Front):
     ) -> Decisions:
         """As `Policy.select_many`, with the shards working at the same time."""
         with self._turn() as fleet:
-            offers = self._blank._read_batch(features, users, arms, catalog)
-            table, coded = offers.table, offers.users
-            self._blank._check_features(table)
+            requests = read_requests(self._engine, features, users, arms, catalog)
+            table, coded = requests.features, requests.users
+            check_features(self._engine.state, table)
             assert coded is not None
             dealt = list(deal(coded, self.n_shards))
             chosen = fleet.call(
@@ -93,10 +106,11 @@ class ShardedPolicy(Front):
                     for shard, rows, own in dealt
                 }
             )
-            tickets = np.empty((len(coded.codes), RECORD_HEADER + self.n_features))
+            records = np.empty((len(coded.codes), RECORD_HEADER + self.n_features))
             for shard, rows, _ in dealt:
-                tickets[rows] = chosen[shard]
-            return offers.decisions(tickets)
+                records[rows] = chosen[shard]
+            batch: Decisions = pending_from(requests.choices(records))
+            return batch
 
     def select(self, features: ArrayLike, user: IdLike, arms: IdsLike | None = None) -> Decision:
         """As `Policy.select`."""
@@ -118,12 +132,12 @@ class ShardedPolicy(Front):
 
     def _ask(self, method: str, features: Any, user: Any, arms: Any, *k: int) -> Any:
         with self._turn() as fleet:
-            table, *_, user, ids, columns = self._blank._pose(features, user, arms)
-            self._blank._check_features(table)
+            table, _, user, ids, columns = read_request(self._engine, features, user, arms)
+            check_features(self._engine.state, table)
             shard = self.shard_of(user)
             answer = fleet.call({shard: ("ask", method, table, *k, user, ids)})[shard]
             if isinstance(answer, Decision | Slate):
-                answer._columns = columns
+                name_columns(answer, columns)
             return answer
 
     # Learning.
@@ -133,19 +147,9 @@ class ShardedPolicy(Front):
     ) -> None:
         """As `Policy.update`. If any reward is bad, no shard learns."""
         with self._turn() as fleet:
-            blank = self._blank
-            if isinstance(decision, Decision):
-                reward, weight = [real_number("reward", reward)], real_number("weight", weight, 0)
-            elif not isinstance(decision, Slate | Decisions):
-                blank._update_several(decision, reward, weight)  # This says what is wrong.
-            _, users, _, tickets, columns = decision._contents()
-            described = f"there are {len(users)} choices"
-            paid, weights = blank._outcomes(reward, weight, len(users), described)
-            tickets = blank._tickets_of(decision, tickets)
-            if None in users:
-                blank._refuse_missing("decisions that were made with user=")
-            rows = encode("users", users), tickets, paid, weights
-            self._teach(fleet, "update", *rows, columns, decision)
+            choices = choices_of(decision)
+            users, *rows, _, _ = read_feedback(self._engine, choices, reward, weight)
+            self._send_rows(fleet, "update", users, rows, choices.columns, decision)
 
     def learn(
         self,
@@ -158,26 +162,23 @@ class ShardedPolicy(Front):
     ) -> Self:
         """As `Policy.learn`. If any row is bad, no shard learns."""
         with self._turn() as fleet:
-            table, paid, weights, coded, columns = self._blank._read_rows(
-                features, rewards, users, arms, weights
-            )
-            self._blank._check_rows(table)
-            assert coded is not None
-            self._teach(fleet, "learn", coded, table, paid, weights, columns)
+            rows = read_rows(self._engine, features, rewards, users, arms, weights)
+            check_rows(self._engine, rows.features)
+            self._send_rows(fleet, "learn", rows.owners, list(rows[:3]), rows.columns)
         return self
 
-    def _teach(
+    def _send_rows(
         self,
         fleet: Fleet,
         method: str,
-        users: Coded,
-        table: FloatArray,
-        rewards: FloatArray,
-        weights: FloatArray,
+        users: Coded | None,
+        arrays: list[Any],
         columns: Columns | None,
         pending: Decision | Slate | Decisions | None = None,
     ) -> None:
-        arrays = [table, rewards, weights]
+        """The last of the arrays are the weights."""
+        assert users is not None
+        weights = arrays[-1]
         if not weights.all():
             users, arrays = users.only(weights > 0), [array[weights > 0] for array in arrays]
         last = () if pending is None else (isinstance(pending, Slate),)
@@ -187,9 +188,9 @@ class ShardedPolicy(Front):
             counts[shard] = len(rows)
         with uninterrupted():
             calls = fleet.send(requests, counts)
-            self._blank._columns = self._blank._columns or (columns if requests else None)
+            self._engine.columns = self._engine.columns or (columns if requests else None)
             if pending is not None:
-                pending._rewarded = True
+                mark_rewarded(pending)
         fleet.collect(calls, requests, counts)
 
     def forget(self, user: IdLike) -> None:
@@ -211,8 +212,7 @@ class ShardedPolicy(Front):
         """As `DynUCB.cluster_sizes`, over all shards."""
         self._require_clusters("cluster_sizes")
         with self._turn() as fleet:
-            tables = fleet.call_all("totals")
-            return np.asarray(np.sum([table[:, SIZE] for table in tables], axis=0), np.int64)
+            return Clustering.sizes_in(np.sum(fleet.call_all("totals"), axis=0))
 
     def cluster_of(self, user: IdLike) -> int:
         """As `DynUCB.cluster_of`."""

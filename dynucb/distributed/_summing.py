@@ -13,12 +13,11 @@ import ray.data
 from ray.exceptions import RayTaskError
 
 from dynucb.distributed._layout import Layout
-from dynucb.distributed._owners import emptied, split
+from dynucb.distributed._owners import split
 from dynucb.distributed._parquet import File
-from dynucb.policies._evidence import absorb, gain_since
-from dynucb.policies._linucb import LinUCB
-from dynucb.policies._policy import Policy
-from dynucb.storage._archive import Snapshot
+from dynucb.engine import add_gain, gain_since, learn
+from dynucb.policies import LinUCB, Policy, emptied, engine_of
+from dynucb.storage import Snapshot
 
 
 class LogError(ValueError):
@@ -30,7 +29,7 @@ def sum_up(files: list[File], layout: Layout, blank: Policy, n_buckets: int) -> 
     listed = [{"number": i, "file": pickle.dumps(file)} for i, file in enumerate(files)]
     dataset = ray.data.from_items(listed)
     dataset.context.enable_progress_bars = False
-    arguments = layout, blank._per, blank.ridge, n_buckets
+    arguments = layout, engine_of(blank).per, blank.ridge, n_buckets
     sums = dataset.map_batches(
         sum_files, fn_args=arguments, batch_size=None, batch_format="pyarrow"
     )
@@ -67,8 +66,8 @@ def _sum_file(
     number: int, file: File, layout: Layout, per: Any, ridge: float, n_buckets: int
 ) -> Iterator[Any]:
     for place, rows in enumerate(file.rows(layout)):
-        scratch = LinUCB(layout.n_features, per=per, ridge=ridge)
-        scratch._learn_rows(*rows)
+        scratch = engine_of(LinUCB(layout.n_features, per=per, ridge=ridge))
+        learn(scratch, rows, is_checked=True)
         peak, buckets, sums = float(np.abs(rows.features).max()), [], []
         for bucket, part in split(scratch, n_buckets):
             buckets.append(bucket)
@@ -88,10 +87,10 @@ def add_up(group: Any, blank: Policy) -> Any:
     """One bucket's owners, in their first clusters. The order of arrival changes no bit."""
     cells = (cell.as_buffer() for cell in group["sums"])
     pieces = sorted((pickle.loads(cell) for cell in cells if cell.size), key=lambda p: p[0])
-    policy = emptied(blank)
+    engine = engine_of(emptied(blank))
     for _, ids, gain, _ in pieces:
-        absorb(policy._state, np.array(policy._enrol(ids), np.int64), gain)
-    parts = [part for _, part in split(policy, 1)]  # one, or none
+        add_gain(engine, ids, gain)
+    parts = [part for _, part in split(engine, 1)]  # one, or none
     return pa.table(
         {
             "bucket": group["bucket"][: len(parts)],

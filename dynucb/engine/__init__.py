@@ -1,1 +1,44 @@
 """The one layer that holds addresses and calls kernels."""
+
+from dynucb.engine._arm_tables import ArmScorer, add_row, arm_weights
+from dynucb.engine._batches import Requests, choose_many, read_requests
+from dynucb.engine._cache import compile_all, survey_cache
+from dynucb.engine._cache_folders import folders, install_locator, write_fault
+from dynucb.engine._choosing import choose, probabilities
+from dynucb.engine._clusters import Clusters
+from dynucb.engine._engine import Engine
+from dynucb.engine._exploration import Rule
+from dynucb.engine._fast_call import FastCall
+from dynucb.engine._feedback import Feedback, give_feedback, read_feedback, update
+from dynucb.engine._forks import after_fork, new_lock
+from dynucb.engine._gain import Gain, gain_since
+from dynucb.engine._graph import Adjacency, Graph
+from dynucb.engine._interrupts import uninterrupted
+from dynucb.engine._kernels import Kernel, whole_vectors
+from dynucb.engine._learning import learn
+from dynucb.engine._memory import aligned_zeros, attach, link
+from dynucb.engine._model import Merge, Model
+from dynucb.engine._owners import MAX_COUNT
+from dynucb.engine._playing import Play, RoundTable, align_rounds, check_rounds, column_arms
+from dynucb.engine._pooling import Pooling
+from dynucb.engine._records import Choices, new_record
+from dynucb.engine._regressions import Regressions, squares_among_sums
+from dynucb.engine._requests import Request, read_request
+from dynucb.engine._rows import Rows, check_rows, read_rows
+from dynucb.engine._scales import check_features, check_peak
+from dynucb.engine._scoring import predict, score
+from dynucb.engine._snapshots import WORDS, export_engine, restore_engine
+from dynucb.engine._state import MAX_FEATURES, State
+from dynucb.engine._threads import optional_jobs, thread_count
+from dynucb.engine._transfers import (
+    add_gain,
+    adopt,
+    copy_all_but_evidence,
+    copy_arms,
+    count_rows,
+    export_part,
+)
+from dynucb.engine._upkeep import add_arms, decay, erase, merge, remove_arm
+from dynucb.kernels.clustering.clusters import CANCELLATION_LIMIT
+from dynucb.kernels.explore.state import INDEX, PROPENSITY, RECORD_HEADER
+from dynucb.kernels.jit.simd import LANES

@@ -89,4 +89,5 @@ class _Locator:
 
 
 def install_locator() -> None:
-    CacheImpl._locator_classes.insert(0, _Locator)
+    """Numba keeps its locators in a private list. Should that go, it chooses the folder itself."""
+    getattr(CacheImpl, "_locator_classes", []).insert(0, _Locator)

@@ -1,12 +1,18 @@
-"""Which slot of a table each user or arm has."""
+"""Whose a learned row is, and which slot of a table each such owner has."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, TypeVar
 
-from dynucb.notices._warnings import warn
-from dynucb.validation._ids import Id
+import numpy as np
 
-_FIRST_USERS, _SHARDS = 20_000, 61
+from dynucb.notices import warn
+from dynucb.storage import Snapshot, require
+from dynucb.validation import Id, IntArray, as_distinct_ids
+
+T = TypeVar("T")
+
+_FIRST_USERS, _LATER_DICTS = 20_000, 61
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 
 
@@ -16,59 +22,65 @@ class _Slots(dict[Id, int]):
     """
 
     def __init__(self) -> None:
-        self.later: list[dict[Id, int]] = [{} for _ in range(_SHARDS)]
+        self.later: list[dict[Id, int]] = [{} for _ in range(_LATER_DICTS)]
 
     def __missing__(self, name: Id) -> int:
-        return self.later[hash(name) % _SHARDS].get(name, -1)
-
-    def holder(self, name: Id, is_first: bool) -> dict[Id, int]:
-        return self if is_first else self.later[hash(name) % _SHARDS]
+        return self.later[hash(name) % _LATER_DICTS].get(name, -1)
 
 
-class Registry:
+class Index:
     """Ids and their slots. Freed slots are used again, the latest first."""
 
-    def __init__(self, noun: str) -> None:
-        self.noun = noun
-        #: What `drivers.instant.find` looks in. It keeps hold of this very list.
-        self.shards: list[dict[Id, int]] = []
-        self.reset(0, [])
+    per: ClassVar[str | None] = None
+    #: An owner with no more rows than this holds them, and has no model.
+    compact_rows: ClassVar[int] = 0
 
-    def reset(self, n_slots: int, free: list[int]) -> None:
-        """Drop all ids. The slots that are not free wait for `bind`."""
-        self.n_slots, self.free, self._slots = n_slots, free, _Slots()
+    def __init__(self) -> None:
+        self.n_slots, self._slots = 0, _Slots()
+        self.free: list[int] = []
         self._kinds: set[type] = set()
         #: The slot of an id, or -1. For the first ids this runs no Python code.
         self.find = self._slots.__getitem__
-        self.shards[:] = [self._slots, *self._slots.later]
+        #: Where the fast call looks.
+        self.dicts = [self._slots, *self._slots.later]
+
+    def owners_among(self, users: T, arms: T) -> T | None:
+        """Those of the two that own rows, or None if all rows are shared."""
+        return None
+
+    def serving_slot(self, user: Any, first_cluster: Callable[[Id], int]) -> int:
+        """What kernels take as the user: her slot, or for a stranger -1 - her first cluster."""
+        return 0
+
+    def __len__(self) -> int:
+        return self.n_slots - len(self.free)
+
+    def find_all(self, names: Sequence[Id]) -> IntArray:
+        """The slots of these ids, and -1 for the unknown."""
+        return np.fromiter(map(self.find, names), np.int64, len(names))
 
     def entries(self) -> tuple[list[Id], list[int]]:
-        """Every id and its slot: arms in the order of their arrival, users in that of the slots."""
-        if self.noun != "user":
-            return list(self._slots), list(self._slots.values())
-        by_slot: list[Id | None] = [None] * self.n_slots
-        for shard in self.shards:
-            for name, slot in shard.items():
-                by_slot[slot] = name
-        slots = [slot for slot, name in enumerate(by_slot) if name is not None]
-        return [name for name in by_slot if name is not None], slots
+        """Every id, and its slot."""
+        return list(self._slots), list(self._slots.values())
 
-    def take_slot(self) -> int:
-        """A slot that has no id yet."""
-        if self.free:
-            return self.free.pop()
-        self.n_slots += 1
-        return self.n_slots - 1
+    def next_slots(self, count: int) -> list[int]:
+        """The slots that so many calls of `add` will give."""
+        reused = self.free[: -count - 1 : -1]
+        return [*reused, *range(self.n_slots, self.n_slots + count - len(reused))]
 
-    def bind(self, name: Id, slot: int) -> None:
-        """Give an id a slot from `take_slot`."""
-        is_first = len(self._slots) < _FIRST_USERS or self.noun != "user"  # Arms keep their order.
-        self._slots.holder(name, is_first)[name] = slot
-        self._kinds.add(type(name))
+    def add(self, name: Id) -> None:
+        if not self.free:
+            self.free.append(self.n_slots)
+            self.n_slots += 1
+        self._bind(name, self.free.pop())
 
     def remove(self, name: Id) -> None:
-        """Drop an id and free its slot."""
-        self.free.append(self._slots.holder(name, name in self._slots).pop(name))
+        later = self._slots.later[hash(name) % _LATER_DICTS]
+        self.free.append((later if name in later else self._slots).pop(name))
+
+    def _bind(self, name: Id, slot: int) -> None:
+        self._slots[name] = slot
+        self._kinds.add(type(name))
 
     def warn_of_clashes(self, newcomers: Sequence[Id]) -> None:
         """Warn once if a new id is another's number as text, or the reverse."""
@@ -81,7 +93,63 @@ class Registry:
             twin = int(name) if isinstance(name, str) else str(name)
             if twin in among or self.find(twin) >= 0:
                 warn(
-                    f"{self.noun} {name!r} and {self.noun} {twin!r} are different ids, and learn "
+                    f"{self.per} {name!r} and {self.per} {twin!r} are different ids, and learn "
                     "apart. If they are the same, convert all ids to one type."
                 )
                 return
+
+    def export(self, snapshot: Snapshot, prefix: str = "") -> IntArray:
+        """Write out the ids, and return their slots."""
+        snapshot.header[f"{prefix}ids"], listed = self.entries()
+        snapshot.arrays[f"{prefix}slots"] = slots = np.array(listed, np.int64)
+        snapshot.arrays[f"{prefix}free"] = np.array(self.free, np.int64)
+        return slots
+
+    def restore(self, snapshot: Snapshot, prefix: str = "", checks_only: bool = False) -> IntArray:
+        """The reverse of `export`, into an index that has no other ids."""
+        ids = as_distinct_ids(f"{prefix}ids", snapshot.header[f"{prefix}ids"])
+        slots = snapshot.get(f"{prefix}slots", "i", len(ids))
+        free = snapshot.get(f"{prefix}free", "i", None)
+        used = np.sort(np.concatenate([slots, free]))
+        require(np.array_equal(used, np.arange(len(used))), "slots are missing or repeated")
+        require(self.per or (ids == [0] and len(used) == 1), "a shared model has one owner")
+        self.n_slots, self.free = len(used), free.tolist()
+        if not checks_only:
+            for name, slot in zip(ids, slots.tolist(), strict=True):
+                self._bind(name, slot)
+        return slots
+
+
+class SharedIndex(Index):
+    """One owner, whose id is 0, has all rows."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.add(0)
+
+
+class UserIndex(Index):
+    """Each user has her own rows. Users are listed in the order of their slots."""
+
+    per, compact_rows = "user", 4
+
+    def owners_among(self, users: T, arms: T) -> T:
+        return users
+
+    def serving_slot(self, user: Id, first_cluster: Callable[[Id], int]) -> int:
+        slot = self.find(user)
+        return slot if slot >= 0 else -1 - first_cluster(user)
+
+    def entries(self) -> tuple[list[Id], list[int]]:
+        by_slot: list[Id | None] = [None] * self.n_slots
+        for slots in self.dicts:
+            for name, slot in slots.items():
+                by_slot[slot] = name
+        used = [slot for slot, name in enumerate(by_slot) if name is not None]
+        return [name for name in by_slot if name is not None], used
+
+    def _bind(self, name: Id, slot: int) -> None:
+        slots = self._slots
+        holder = slots if len(slots) < _FIRST_USERS else slots.later[hash(name) % _LATER_DICTS]
+        holder[name] = slot
+        self._kinds.add(type(name))

@@ -1,14 +1,15 @@
 """The memory that kernels work in. Python owns it, and hands out addresses."""
 
 import ctypes
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, TypeVar, get_type_hints
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dynucb.kernels.jit.pointers import WORD
 from dynucb.kernels.state.table import Table, transfer
-from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.validation import FloatArray, IntArray
 
 S = TypeVar("S", bound=ctypes.Structure)
 
@@ -16,12 +17,32 @@ LINE = 64  # bytes in a cache line
 _PAGE = 1 << 16  # bytes, at most, unless one record is larger
 _SLAB = 1 << 23  # bytes. NumPy asks for huge pages for half of this or more
 
+# An array's first field is the address of its data, and `.ctypes.data` is slow.
+_first_field, _HEAD, _SAMPLE = ctypes.c_size_t.from_address, object.__basicsize__, np.zeros(1)
+_DATA_IS_FIRST = _first_field(id(_SAMPLE) + _HEAD).value == _SAMPLE.ctypes.data
 
-def address_of(target: NDArray[Any] | ctypes.Structure) -> Any:
-    """What to store in a struct's field, or pass to a kernel. The caller keeps `target` alive."""
-    if isinstance(target, np.ndarray):  # Its first field is this, and `.ctypes.data` is slow.
-        return ctypes.c_size_t.from_address(id(target) + object.__basicsize__).value
-    return ctypes.addressof(target)
+
+def address_of(target: "NDArray[Any] | ctypes.Structure | Slabs") -> Any:
+    """What to pass to a kernel. The caller keeps `target` alive."""
+    if isinstance(target, np.ndarray):
+        return _first_field(id(target) + _HEAD).value if _DATA_IS_FIRST else target.ctypes.data
+    return ctypes.addressof(target.table if isinstance(target, Slabs) else target)
+
+
+def link(struct: ctypes.Structure, **targets: Any) -> None:
+    """Point fields of a struct at arrays, structs or slabs. It keeps them alive from now on."""
+    for field, target in targets.items():
+        setattr(struct, field, address_of(target))
+        vars(struct)[field] = target
+
+
+def attach(struct: ctypes.Structure, field: str, **values: float) -> Any:
+    """Point a field at a new struct of the class that it is declared with, and return that."""
+    link(struct, **{field: (part := _declared(type(struct))[field](**values))})
+    return part
+
+
+_declared = cache(get_type_hints)
 
 
 def aligned_zeros(size: int) -> FloatArray:
@@ -107,9 +128,8 @@ class Slabs:
 
     def read(self, slots: IntArray, struct: Any, field: str) -> IntArray:
         """One field, an int or an address, of many records."""
-        return load_words(self.starts(slots), [getattr(struct, field).offset // WORD], np.int64)[
-            :, 0
-        ]
+        word = getattr(struct, field).offset // WORD
+        return load_words(self.starts(slots), [word], np.int64)[:, 0]
 
     def write(self, slots: IntArray, struct: Any, field: str, values: ArrayLike) -> None:
         """The reverse of `read`."""

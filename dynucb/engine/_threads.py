@@ -1,4 +1,4 @@
-"""Threads that last for one call. None is left over, so a process can fork at any other time."""
+"""Threads that last for one call. None is left over."""
 
 import contextlib
 import os
@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from dynucb.engine._interrupts import uninterrupted
-from dynucb.validation._settings import whole_number
+from dynucb.validation import whole_number
 
 W = TypeVar("W")
 

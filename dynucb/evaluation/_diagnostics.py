@@ -7,8 +7,7 @@ import numpy as np
 
 from dynucb.evaluation._estimators import Trial, effective_size
 from dynucb.evaluation._rewards import Rewards
-from dynucb.logs._log import Log
-from dynucb.logs._rows import Rows
+from dynucb.logs import Log, Rows
 
 FEW_CLICKS, FEW_EFFECTIVE_CLICKS, FEW_ROWS = 50, 20, 100
 

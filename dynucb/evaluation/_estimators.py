@@ -12,7 +12,7 @@ import math
 from typing import NamedTuple
 
 from dynucb.evaluation._rewards import Rewards
-from dynucb.validation._arrays import FloatArray
+from dynucb.validation import FloatArray
 
 ESTIMATORS = "ips", "snips", "dr", "replay"
 _Z = 1.959963984540054  # the normal quantile of a 95% interval

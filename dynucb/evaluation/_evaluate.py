@@ -15,12 +15,9 @@ from dynucb.evaluation._reward_model import CrossFit, check_regressor
 from dynucb.evaluation._rewards import Rewards
 from dynucb.evaluation._specs import LOGGED, open_policies
 from dynucb.evaluation._trials import run_trials
-from dynucb.logs._items import read_items
-from dynucb.logs._log import Log
-from dynucb.logs._roles import Roles, column_names
-from dynucb.logs._sources import Dialect
-from dynucb.notices._warnings import warn
-from dynucb.validation._settings import whole_number
+from dynucb.logs import Dialect, Log, Roles, column_names, read_items
+from dynucb.notices import warn
+from dynucb.validation import whole_number
 
 MAX_ROWS, MAX_PAIRS = 50_000_000, 10**10
 
@@ -55,9 +52,10 @@ def evaluate(
     ----------
     log : path, data frame or dict of columns
     policies : one policy, a list of them, or a dict from names to them
-        Each is "uniform", which picks evenly among the log's arms; a name or a new policy, as
-        `fit` takes; a policy that has learned elsewhere, or its saved file; or a dict or a data
-        frame that gives arms their chances, once or for each row.
+        Each is "uniform", which picks evenly among the log's arms; "popularity"; a name or a new
+        policy, as `fit` takes; a policy that has learned elsewhere, or its saved file; any object
+        with `select` and `update`, which is copied; or a dict or a data frame that gives arms
+        their chances, once or for each row.
     propensity : str
         The column of the chance with which the logger chose the arm that it showed.
     position : str, optional

@@ -7,7 +7,7 @@ from typing import Any
 
 from dynucb.evaluation._estimators import ESTIMATORS, Estimate
 from dynucb.evaluation._specs import LOGGED
-from dynucb.validation._settings import one_of
+from dynucb.validation import one_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,3 +86,8 @@ def _fields(estimates: dict[str, Estimate]) -> dict[str, Any]:
         key: {field: None if math.isnan(x) else x for field, x in estimate._asdict().items()}
         for key, estimate in estimates.items()
     }
+
+
+def differences_of(evaluation: Evaluation) -> dict[tuple[str, str], dict[str, Estimate]]:
+    """For each policy and each baseline before it, the difference by each estimator."""
+    return evaluation._differences

@@ -9,19 +9,25 @@ import numpy as np
 
 from dynucb.evaluation._specs import UNIFORM
 from dynucb.evaluation._targets import Frozen, Learner, Stated, Target, offers_of
-from dynucb.logs._cells import option, text_of
-from dynucb.logs._design import plan
-from dynucb.logs._encoded import EncodedPolicy
-from dynucb.logs._encoding import Encoding, Number, Values
-from dynucb.logs._fingerprint import hash_rows
-from dynucb.logs._items import Items
-from dynucb.logs._log import Log
-from dynucb.logs._recipes import design_for
-from dynucb.logs._rows import Rows
-from dynucb.logs._table import matches
-from dynucb.policies._policy import Policy
-from dynucb.validation._arrays import FloatArray, as_floats
-from dynucb.validation._ids import Id
+from dynucb.logs import (
+    Design,
+    EncodedPolicy,
+    Encoding,
+    Items,
+    Log,
+    Number,
+    Rows,
+    Values,
+    design_for,
+    encoding_of,
+    hash_rows,
+    matches,
+    option,
+    plan,
+    text_of,
+)
+from dynucb.policies import Baseline, Policy, engine_of, has_engine, is_policy
+from dynucb.validation import FloatArray, Id, as_floats
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,12 +45,20 @@ class Matcher:
             return Stated(np.full(n_arms, 1 / n_arms), np.arange(n_arms), len(self.rows), n_arms)
         if isinstance(spec, EncodedPolicy):
             return self._encoded(name, spec)
-        if not isinstance(spec, Policy):
+        if not is_policy(spec):
             return self._stated(name, spec)
+        if not has_engine(spec):
+            return Learner(spec, self._design_of_own(name, spec), self.rows, n_arms, self.seed)
         if spec.n_updates:
-            return self._plain(name, spec)
+            return self._trained(name, spec)
         design = design_for(spec, name, self.log, self.items)
         return Learner(spec, design, self.rows, n_arms, self.seed)
+
+    def _design_of_own(self, name: str, policy: object) -> Design:
+        """A policy of the user's own gets a row for each arm, as one model for all arms would."""
+        if isinstance(policy, Baseline):
+            return Design(Encoding([]), self.log.arms)
+        return plan(self.log, self.items, None, name, self.log.notes)
 
     def _stated(self, name: str, table: Any) -> Target:
         labels, size = list(table if isinstance(table, Mapping) else table.columns), len(self.rows)
@@ -69,35 +83,40 @@ class Matcher:
 
     def _encoded(self, name: str, saved: EncodedPolicy) -> Target:
         """The log is read again, with the columns and the encoding that the policy has kept."""
-        log, design, policy = self.log, saved._design, saved.policy
-        user = log.roles.user or (saved._user if policy._per == "user" else None)
+        log, policy, (design, own_user, fingerprint) = self.log, saved.policy, encoding_of(saved)
+        per, numbers = engine_of(policy).per, {arm: i for i, arm in enumerate(design.arms)}
+        user = log.roles.user or (own_user if per == "user" else None)
         roles = dataclasses.replace(log.roles, features=tuple(saved.columns), user=user)
         again = Log(log.source, roles, log.dialect, log.progress, design.context.columns)
         rows, n_arms = again.load(), len(log.arms)
-        if saved._fingerprint.is_in(hash_rows(rows, log.arms, saved.columns)):
+        if fingerprint.is_in(hash_rows(rows, log.arms, saved.columns)):
             log.notes.append(
                 f"{name} was fitted to rows of this log, and scoring it on them would flatter it. "
                 "In its place stands a new policy with the same settings and columns, which "
                 "learns as it goes. To score the saved one, use a log that it has not seen."
             )
             if design.items is None or not set(design.arms).issuperset(log.arms):
-                design = plan(again, self.items, policy._per, name, log.notes)
+                design = plan(again, self.items, per, name, log.notes)
             else:
-                described = design.items[saved._numbers_of(log.arms)]
+                described = design.items[[numbers[arm] for arm in log.arms]]
                 design = dataclasses.replace(design, arms=log.arms, items=described)
             return Learner(policy, design, rows, n_arms, self.seed)
         arms = self._common_arms(name, saved.arms)
-        own = slice(None) if design.items is None else saved._numbers_of(map(str, arms.values()))
+        own = (
+            slice(None)
+            if design.items is None
+            else np.array([numbers[str(arm)] for arm in arms.values()])
+        )
         return Frozen(policy, rows, lambda p: offers_of(design, p, own), arms, n_arms, self.seed)
 
-    def _plain(self, name: str, policy: Policy) -> Target:
+    def _trained(self, name: str, policy: Policy) -> Target:
         """A policy that learned from arrays gets the columns as they are."""
         log, rows, n_arms = self.log, self.rows, len(self.log.arms)
         log.notes.append(
             f"{name} was not made by fit, so nothing shows which rows it has learned from. "
             "If any are in this log, its estimates are too high."
         )
-        if policy._per == "arm":
+        if engine_of(policy).per == "arm":
             arms = self._common_arms(name, policy.arms)
             names = _raw_columns(name, policy, log.encoding, rows.values, "features")
             return Frozen(policy, rows, lambda p: _raw(p.values, names), arms, n_arms, self.seed)
@@ -105,15 +124,16 @@ class Matcher:
             raise ValueError(
                 f"{name} chooses by the arms' features. Pass them with {option('items')}."
             )
-        if policy._per == "user":
+        if engine_of(policy).per == "user":
             if log.roles.user is None:
                 raise ValueError(f"{name} learns by user. Name their column with {option('user')}.")
-            known = {text_of(user): user for user in policy._owners.entries()[0]}
+            known = {text_of(user): user for user in engine_of(policy).index.entries()[0]}
             users = np.array([known.get(user, user) for user in rows.users], object)
             rows = dataclasses.replace(rows, users=users)
         names = _raw_columns(name, policy, self.items.encoding, self.items.values, "item_features")
         table = _raw(self.items.values, names)[:n_arms]
-        arms = dict(enumerate(log.arms))
+        known = {text_of(arm): arm for arm in policy.arms}
+        arms = {i: known.get(arm, arm) for i, arm in enumerate(log.arms)}
         return Frozen(policy, rows, lambda p: [table] * len(p), arms, n_arms, self.seed)
 
     def _common_arms(self, name: str, ids: Sequence[Id]) -> dict[int, Id]:

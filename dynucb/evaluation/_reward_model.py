@@ -5,11 +5,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from dynucb.logs._design import one_hot
-from dynucb.logs._items import Items
-from dynucb.logs._log import Log
-from dynucb.logs._rows import Rows
-from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.logs import Items, Log, Rows, one_hot
+from dynucb.validation import FloatArray, IntArray
 
 FOLDS = 5
 MAX_TRAINING_ROWS, _MAX_NUMBERS = 200_000, 2**25  # for one fit, or one call of predict

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynucb.validation._arrays import FloatArray
+from dynucb.validation import FloatArray
 
 
 class Rewards:

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from dynucb._loading import load
-from dynucb.logs._encoded import EncodedPolicy
-from dynucb.logs._recipes import RECIPES, recipe_of, template_of
-from dynucb.policies._policy import Policy
+from dynucb.logs import RECIPES, recipe_of, template_of
+from dynucb.policies import Popularity, is_policy
 
-UNIFORM, LOGGED = "uniform", "logged"
+UNIFORM, POPULARITY, LOGGED = "uniform", "popularity", "logged"
 MAX_POLICIES = 100
 
 
@@ -39,18 +38,21 @@ def _name_of(policy: Any) -> str:
 def _opened(policy: Any, has_items: bool) -> Any:
     if isinstance(policy, str) and policy.strip().lower() == UNIFORM:
         return UNIFORM
+    if isinstance(policy, str) and policy.strip().lower() == POPULARITY:
+        return Popularity()
     if isinstance(policy, str) and recipe_of(policy):
         return template_of(policy, has_items)
     if isinstance(policy, str | os.PathLike):
         if not Path(policy).expanduser().is_file():
             raise ValueError(
                 f"{os.fspath(policy)!r} is neither a saved file nor the name of a policy. "
-                f"The names are {', '.join([UNIFORM, *RECIPES])}."
+                f"The names are {', '.join([UNIFORM, *RECIPES, POPULARITY])}."
             )
         return load(Path(policy).expanduser())
-    if isinstance(policy, Policy | EncodedPolicy | Mapping) or hasattr(policy, "columns"):
+    if is_policy(policy) or isinstance(policy, Mapping) or hasattr(policy, "columns"):
         return policy
     raise TypeError(
-        "a policy must be a name, a saved file, one of dynucb's policies, or a dict from arms to "
-        f"their chances, not {policy!r:.80}. Such a dict needs a name: {{'rule': {{'tea': 1}}}}."
+        "a policy must be a name, a saved file, an object with select and update, or a dict from "
+        f"arms to their chances, not {policy!r:.80}. Such a dict needs a name: "
+        "{'rule': {'tea': 1}}."
     )

@@ -1,21 +1,25 @@
 """The policies under evaluation, as what they would have done in each row of the log."""
 
-import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb.explorers._explorers import Thompson
-from dynucb.logs._design import Design
-from dynucb.logs._fit import teach
-from dynucb.logs._recipes import start
-from dynucb.logs._rows import Rows
-from dynucb.logs._table import CHUNK_ROWS
-from dynucb.policies._policy import Policy
-from dynucb.validation._arrays import FloatArray, IntArray
-from dynucb.validation._ids import Id
+from dynucb.decisions import Decision, Slate
+from dynucb.explorers import Thompson
+from dynucb.logs import CHUNK_ROWS, Design, Rows, learn_rows, start
+from dynucb.policies import (
+    Policy,
+    answers,
+    engine_of,
+    has_engine,
+    overrides,
+    runs_own_code,
+    seeded_copy,
+    show,
+)
+from dynucb.validation import FloatArray, Id, IntArray
 
 _GROWTH = 20  # A learner catches up whenever the rows behind it have grown by one part in this.
 
@@ -28,7 +32,7 @@ class Target:
         """Each arm's chance in these rows, as (rows, arms). Parts come in order, from the first."""
         raise NotImplementedError
 
-    def replay(self, offered: IntArray, show: Callable[[int], None]) -> NDArray[np.bool_] | None:
+    def replay(self, offered: IntArray, report: Callable[[int], None]) -> NDArray[np.bool_] | None:
         """In which of these rows it chose the logged arm, or None if it does not learn."""
         return None
 
@@ -63,11 +67,10 @@ class Frozen(Target):
     ) -> None:
         self._draws = _needs_draws(policy, rows)
         if self._draws:  # The caller's policy keeps its random state.
-            policy = copy.deepcopy(policy)
-            policy._reseed(seed)
+            policy = seeded_copy(policy, seed)
         self._policy, self._rows, self._offers = policy, rows, offers
         self._arms, self._n_arms = list(arms), n_arms
-        self._ids = list(arms.values()) if policy._per == "arm" else None
+        self._ids = list(arms.values()) if _takes_ids(policy) else None
 
     def chances(self, part: slice) -> FloatArray:
         rows = self._rows[part]
@@ -81,35 +84,48 @@ class Frozen(Target):
 class Learner(Target):
     """A new policy. It is scored on each row before it learns from that row."""
 
-    def __init__(
-        self, template: Policy, design: Design, rows: Rows, n_arms: int, seed: int
-    ) -> None:
+    def __init__(self, template: Any, design: Design, rows: Rows, n_arms: int, seed: int) -> None:
         self._template, self._design, self._seed = template, design, seed
         self._rows, self._n_arms = rows, n_arms
-        self._policy: Policy | None = None
+        self._policy: Any = None
+        self._ids = design.arms[:n_arms] if _takes_ids(template) else None
         self._draws = _needs_draws(template, rows)
 
     def chances(self, part: slice) -> FloatArray:
-        policy = self._policy = self._policy or start(self._template, self._design, self._seed)
+        policy = self._policy = self._start() if self._policy is None else self._policy
         found, first = [], part.start
         while first < part.stop:
             rows = self._rows[first : min(part.stop, first + max(10, first // _GROWTH))]
-            found.append(_ask(policy, rows, self._offers, None, self._n_arms, self._draws))
-            teach(policy, self._design, rows)
+            found.append(_ask(policy, rows, self._offers, self._ids, self._n_arms, self._draws))
+            self._learn(policy, rows)
             first += len(rows)
         return np.vstack(found)
 
-    def replay(self, offered: IntArray, show: Callable[[int], None]) -> NDArray[np.bool_]:
+    def replay(self, offered: IntArray, report: Callable[[int], None]) -> NDArray[np.bool_]:
         """It starts afresh, and learns only from the rows in which it chose the logged arm."""
         self._policy = None  # Free its memory first.
-        policy, matched = start(self._template, self._design, self._seed), list[bool]()
+        policy, matched = self._start(), list[bool]()
         for first in range(0, len(offered), CHUNK_ROWS):
             rows = self._rows[offered[first : first + CHUNK_ROWS]]
             columns = rows.users, rows.arms.tolist(), rows.slots.tolist(), rows.rewards.tolist()
             for features, user, arm, slot, reward in zip(self._offers(rows), *columns, strict=True):
-                matched.append(_play(policy, features, user, arm, slot, reward))
-            show(int(offered[len(matched) - 1]))
+                matched.append(_play(policy, features, user, self._ids, arm, slot, reward))
+            report(int(offered[len(matched) - 1]))
         return np.array(matched, bool)
+
+    def _start(self) -> Any:
+        if has_engine(self._template):
+            return start(self._template, self._design, self._seed)
+        return seeded_copy(self._template, self._seed, keeps_seed=True)
+
+    def _learn(self, policy: Any, rows: Rows) -> None:
+        """A policy's own `update` gets each of the logger's choices as a decision."""
+        if not overrides(policy, "update"):
+            learn_rows(policy, self._design, rows)
+            return
+        columns = rows.users, rows.arms.tolist(), rows.rewards.tolist()
+        for features, user, arm, reward in zip(self._offers(rows), *columns, strict=True):
+            policy.update(Decision.of(arm, features=features, user=user, arms=self._ids), reward)
 
     def _offers(self, rows: Rows) -> Iterator[FloatArray]:
         return offers_of(self._design, rows, slice(self._n_arms))
@@ -120,21 +136,26 @@ def offers_of(design: Design, rows: Rows, arms: IntArray | slice) -> Iterator[Fl
     return (design.offer(context, arms) for context in contexts)
 
 
-def _needs_draws(policy: Policy, rows: Rows) -> bool:
+def _takes_ids(policy: Any) -> bool:
+    return runs_own_code(policy) or engine_of(policy).reads_arms
+
+
+def _needs_draws(policy: Any, rows: Rows) -> bool:
     """Where the chances have no closed form, one draw stands in for them, without bias."""
-    return isinstance(policy.explore, Thompson) or bool(rows.slots.any())
+    samples = has_engine(policy) and isinstance(policy.explore, Thompson)
+    return samples or bool(rows.slots.any()) or not answers(policy, "probabilities")
 
 
-def _ask(
-    policy: Policy, rows: Rows, offers: Offers, ids: Any, count: int, draws: bool
-) -> FloatArray:
+def _ask(policy: Any, rows: Rows, offers: Offers, ids: Any, count: int, draws: bool) -> FloatArray:
     if not draws:
-        firsts, alike = _distinct(rows, policy._per == "user")
+        firsts, alike = _distinct(rows, runs_own_code(policy) or engine_of(policy).per == "user")
         asked = zip(offers(rows[firsts]), rows.users[firsts], strict=True)
         return np.array([policy.probabilities(*offer, ids) for offer in asked])[alike]
     chances, columns = np.zeros((len(rows), count)), (offers(rows), rows.users, rows.slots.tolist())
     for i, (features, user, slot) in enumerate(zip(*columns, strict=True)):
-        chances[i, policy.rank(features, slot + 1, user, ids).indices[slot]] = 1.0
+        chances[i, show(policy, features, user, ids, slot + 1 if slot else None).indices[slot]] = (
+            1.0
+        )
     return chances
 
 
@@ -147,14 +168,15 @@ def _distinct(rows: Rows, by_user: bool) -> tuple[IntArray, IntArray]:
 
 
 def _play(
-    policy: Policy, features: FloatArray, user: Any, arm: int, slot: int, reward: float
+    policy: Any, features: FloatArray, user: Any, ids: Any, arm: int, slot: int, reward: float
 ) -> bool:
-    if not slot:
-        decision = policy.select(features, user)
-        if decision.index == arm:
-            policy.update(decision, reward)
-        return decision.index == arm
-    slate = policy.rank(features, slot + 1, user)
-    if chose := bool(slate.indices[slot] == arm):
-        policy.update(slate, [reward] * (slot + 1), weight=[0] * slot + [1])
-    return chose
+    indices, _, pending = show(policy, features, user, ids, slot + 1 if slot else None)
+    if indices[slot] != arm:
+        return False
+    if not isinstance(pending, Slate):
+        policy.update(pending[slot], reward)
+    elif overrides(policy, "update"):  # It may take no weights, to skip the other slots by.
+        policy.update(Decision.of(arm, features=features, user=user, arms=ids), reward)
+    else:
+        policy.update(pending, [reward] * (slot + 1), weight=[0] * slot + [1])
+    return True

@@ -7,10 +7,8 @@ import numpy as np
 from dynucb.evaluation._estimators import Trial
 from dynucb.evaluation._reward_model import CrossFit
 from dynucb.evaluation._targets import Target
-from dynucb.logs._log import Log
-from dynucb.logs._rows import Rows
-from dynucb.logs._table import CHUNK_ROWS
-from dynucb.notices._progress import progress_bar
+from dynucb.logs import CHUNK_ROWS, Log, Rows
+from dynucb.notices import progress_bar
 
 _PAIRS = 2**22  # of a row and an arm, at a time
 _RAREST = (

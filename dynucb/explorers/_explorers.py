@@ -1,21 +1,14 @@
-"""What randomness goes on top of a model. Explorers are immutable settings, and can be shared."""
+"""The explorers that run in the kernels. They are immutable settings, and can be shared."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dynucb.validation._arrays import as_floats
-from dynucb.validation._settings import positive_number, real_number, whole_number
+from dynucb.engine import Rule
+from dynucb.explorers._explorer import Explorer
+from dynucb.validation import as_floats, positive_number, real_number, whole_number
 
 MAX_EPSILONS = 1000
 MAX_SAMPLES = 10_000_000
-
-
-@dataclass(frozen=True)
-class Explorer:
-    """The type of `explore=`. Only the explorers of this package can be used."""
-
-    def _keep(self, **checked: object) -> None:
-        vars(self).update(checked)
 
 
 @dataclass(frozen=True)
@@ -32,7 +25,10 @@ class EpsilonGreedy(Explorer):
     epsilon: float = 0.05
 
     def __post_init__(self) -> None:
-        self._keep(epsilon=real_number("epsilon", self.epsilon, 0, 1))
+        vars(self).update(epsilon=real_number("epsilon", self.epsilon, 0, 1))
+
+    def _rule(self) -> Rule:
+        return Rule("fixed", [self.epsilon])
 
 
 @dataclass(frozen=True)
@@ -49,7 +45,10 @@ class EpsilonDecreasing(Explorer):
     c: float = 100.0
 
     def __post_init__(self) -> None:
-        self._keep(c=real_number("c", self.c, 0))
+        vars(self).update(c=real_number("c", self.c, 0))
+
+    def _rule(self) -> Rule:
+        return Rule("decreasing", settings={"setting": self.c})
 
 
 @dataclass(frozen=True)
@@ -93,13 +92,18 @@ class ExponentiatedGradient(Explorer):
             raise ValueError(f"epsilons must be a list of 1 to {MAX_EPSILONS:,} numbers")
         if ends.shape != (2,) or not ends[0] < ends[1]:
             raise ValueError(f"reward_range must be (low, high), not {self.reward_range!r}")
-        self._keep(
+        vars(self).update(
             epsilons=tuple(real_number(f"epsilons[{j}]", e, 0, 1) for j, e in enumerate(rates)),
             tau=real_number("tau", self.tau, 0),
             beta=real_number("beta", self.beta, 0),
             kappa=positive_number("kappa", self.kappa, 1),
             reward_range=tuple(real_number("reward_range", end) for end in ends),
         )
+
+    def _rule(self) -> Rule:
+        settings = {"tau": self.tau, "beta": self.beta, "kappa": self.kappa}
+        low, high = self.reward_range
+        return Rule("gradient", self.epsilons, settings | {"low": low, "high": high})
 
 
 @dataclass(frozen=True)
@@ -128,7 +132,11 @@ class Thompson(Explorer):
         samples = self.propensity_samples
         if samples is not None:
             samples = whole_number("propensity_samples", samples, 1, MAX_SAMPLES)
-        self._keep(scale=real_number("scale", self.scale, 0), propensity_samples=samples)
+        vars(self).update(scale=real_number("scale", self.scale, 0), propensity_samples=samples)
+
+    def _rule(self) -> Rule:
+        samples = self.propensity_samples or 0
+        return Rule("thompson", settings={"setting": self.scale, "samples": samples})
 
 
 @dataclass(frozen=True)
@@ -148,16 +156,7 @@ class SquareCB(Explorer):
 
     def __post_init__(self) -> None:
         if self.gamma is not None:
-            self._keep(gamma=real_number("gamma", self.gamma, 0))
+            vars(self).update(gamma=real_number("gamma", self.gamma, 0))
 
-
-EXPLORERS = EpsilonGreedy, EpsilonDecreasing, ExponentiatedGradient, Thompson, SquareCB
-
-
-def optional_explorer(explore: object) -> Explorer | None:
-    """Return `explore` if it is None or one of the explorers."""
-    if explore is None or isinstance(explore, EXPLORERS):
-        return explore
-    raise TypeError(
-        f"explore must be None or an explorer such as EpsilonGreedy(0.05), but it is {explore!r}"
-    )
+    def _rule(self) -> Rule:
+        return Rule("square", settings={"setting": -1.0 if self.gamma is None else self.gamma})

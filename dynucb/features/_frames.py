@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from dynucb.validation._arrays import FloatArray, as_floats
+from dynucb.validation import FloatArray, as_floats
 
 Columns: TypeAlias = tuple[str, ...]
 

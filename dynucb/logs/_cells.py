@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.validation import FloatArray, IntArray
 
 
 def option(name: str) -> str:

@@ -12,9 +12,8 @@ from dynucb.logs._encoding import INTERCEPT, Category, Column, Encoding
 from dynucb.logs._features import MAX_WIDTH
 from dynucb.logs._items import Items
 from dynucb.logs._log import Log
-from dynucb.storage._archive import Snapshot, require
-from dynucb.validation._arrays import FloatArray, IntArray
-from dynucb.validation._ids import as_distinct_ids
+from dynucb.storage import Snapshot, require
+from dynucb.validation import FloatArray, IntArray, as_distinct_ids
 
 #: Products are added while there are no more features than this, for one model and for many.
 MAX_SHARED, MAX_PER_USER = 256, 128

@@ -7,16 +7,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynucb.decisions._decisions import Decision, Prediction, Slate
+from dynucb.decisions import Decision, Prediction, Slate
 from dynucb.logs._cells import text_of
 from dynucb.logs._design import Design
 from dynucb.logs._fingerprint import Fingerprint
 from dynucb.logs._table import matches
-from dynucb.policies._policy import Policy, restore
-from dynucb.storage import _archive
-from dynucb.storage._archive import Snapshot, require
-from dynucb.validation._arrays import FloatArray, IntArray
-from dynucb.validation._ids import IdLike, IdsLike, as_id, as_ids
+from dynucb.policies import Policy, engine_of, restore, save_within
+from dynucb.storage import Snapshot, blaming, require
+from dynucb.validation import FloatArray, IdLike, IdsLike, IntArray, as_id, as_ids
 
 KIND = "EncodedPolicy"
 
@@ -72,7 +70,9 @@ class EncodedPolicy:
     @property
     def arms(self) -> list[str]:
         """The arms that are offered when none are named."""
-        return list(map(str, self._policy.arms or self._design.arms))
+        return list(
+            map(str, (self._design.items is None and self._policy.arms) or self._design.arms)
+        )
 
     def select(
         self, row: Any = None, user: IdLike | None = None, arms: IdsLike | None = None
@@ -88,26 +88,26 @@ class EncodedPolicy:
         arms : sequence of ids, optional
             The eligible arms. Only a per-arm policy can take one that is not among `arms`.
         """
-        return self._policy.select(*self._pose(row, user, arms))
+        return self._policy.select(*self._arguments(row, user, arms))
 
     def rank(
         self, row: Any, k: int, user: IdLike | None = None, arms: IdsLike | None = None
     ) -> Slate:
         """Fill `k` slots in order, without repeats. The other arguments are those of `select`."""
-        features, name, ids = self._pose(row, user, arms)
+        features, name, ids = self._arguments(row, user, arms)
         return self._policy.rank(features, k, name, ids)
 
     def predict(
         self, row: Any = None, user: IdLike | None = None, arms: IdsLike | None = None
     ) -> Prediction:
         """Each arm's mean, width and score. The arguments are those of `select`."""
-        return self._policy.predict(*self._pose(row, user, arms))
+        return self._policy.predict(*self._arguments(row, user, arms))
 
     def probabilities(
         self, row: Any = None, user: IdLike | None = None, arms: IdsLike | None = None
     ) -> FloatArray:
         """Each arm's chance of being chosen by `select` with these arguments."""
-        return self._policy.probabilities(*self._pose(row, user, arms))
+        return self._policy.probabilities(*self._arguments(row, user, arms))
 
     def update(
         self, decision: Decision | Slate, reward: ArrayLike, *, weight: ArrayLike = 1.0
@@ -121,13 +121,14 @@ class EncodedPolicy:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy and its encoding to one file, with the guarantees of `Policy.save`."""
-        with self._policy._saving:
-            inner = self._policy._snapshot()
-            header = {"version": _archive.VERSION, "policy": KIND, "inner": inner.header}
-            arrays = inner.arrays | {"fingerprint": self._fingerprint.export()}
-            snapshot = Snapshot(header | {"user": self._user}, arrays)
-            self._design.export(snapshot)
-            _archive.write(path, snapshot)
+        save_within(self._policy, path, self._around)
+
+    def _around(self, inner: Snapshot) -> Snapshot:
+        header = {"version": inner.header["version"], "policy": KIND, "inner": inner.header}
+        arrays = inner.arrays | {"fingerprint": self._fingerprint.export()}
+        snapshot = Snapshot(header | {"user": self._user}, arrays)
+        self._design.export(snapshot)
+        return snapshot
 
     @classmethod
     def _from_snapshot(cls, snapshot: Snapshot, source: str) -> Self:
@@ -136,21 +137,17 @@ class EncodedPolicy:
         policy = restore(
             Snapshot(inner | {"version": header.get("version")}, snapshot.arrays), source
         )
-        try:
+        with blaming(source):
             design, words = Design.restore(snapshot), snapshot.get("fingerprint", "i", None)
             width = len(design.item_labels) * len(design.context.labels)
             require(width == policy.n_features, "the encoding does not match the features")
-            require((design.items is None) == (policy._per == "arm"), "the items do not match")
+            is_per_arm = engine_of(policy).per == "arm"
+            require((design.items is None) == is_per_arm, "the items do not match")
             require(isinstance(header["user"], str | None), "the column of users has no name")
             require(len(words), "the fingerprint is empty")
-        except (KeyError, TypeError, ValueError) as error:
-            fault = f"{error} is missing" if isinstance(error, KeyError) else error
-            raise ValueError(
-                f"{source} is inconsistent: {fault}. Restore it from a backup."
-            ) from None
         return cls._wrap(policy, design, header["user"], Fingerprint(words))
 
-    def _pose(
+    def _arguments(
         self, row: Any, user: Any, arms: Any
     ) -> tuple[FloatArray, str | None, list[str] | None]:
         """The arguments for the policy inside."""
@@ -184,6 +181,17 @@ class EncodedPolicy:
     def __repr__(self) -> str:
         kind = type(self._policy).__name__
         return f"EncodedPolicy({kind}, columns={self.columns!r:.200}, {len(self.arms):,} arms)"
+
+
+def restore_encoded(snapshot: Snapshot, source: str) -> EncodedPolicy | None:
+    """The encoded policy of a snapshot, or None if it holds something else."""
+    is_encoded = snapshot.header.get("policy") == KIND
+    return EncodedPolicy._from_snapshot(snapshot, source) if is_encoded else None
+
+
+def encoding_of(policy: EncodedPolicy) -> tuple[Design, str | None, Fingerprint]:
+    """How it sees a log, that log's column of users, and the trace of the rows that it learned."""
+    return policy._design, policy._user, policy._fingerprint
 
 
 def _as_mapping(row: Any) -> Mapping[Any, Any]:

@@ -11,10 +11,8 @@ import numpy as np
 
 from dynucb.logs._cells import text_of
 from dynucb.logs._numbers import number_of
-from dynucb.storage._archive import require
-from dynucb.validation._arrays import FloatArray
-from dynucb.validation._ids import as_distinct_ids
-from dynucb.validation._settings import one_of, real_number
+from dynucb.storage import require
+from dynucb.validation import FloatArray, as_distinct_ids, one_of, real_number
 
 #: A number counts as at most this many standard deviations from its mean.
 FARTHEST = 5.0

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from dynucb.kernels.state.policy import LARGEST
 from dynucb.logs._cells import Cells, option
 from dynucb.logs._data_checks import look_alikes
 from dynucb.logs._encoding import Category, Column, Encoding, Number
 from dynucb.logs._numbers import number_of, number_readers, read_settled, settle_marks
 from dynucb.logs._spelling import Spelling
 from dynucb.logs._table import Chunk, Table, matches
-from dynucb.validation._arrays import FloatArray
+from dynucb.validation import LARGEST, FloatArray
 
 MAX_LEVELS, MAX_WIDTH = 64, 1024
 _COUNTED = 50_000  # distinct values of a column. Beyond that, the rarest are let go.

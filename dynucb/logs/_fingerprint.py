@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynucb.logs._rows import Rows
-from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.validation import FloatArray, IntArray
 
 RUN, KEPT = 64, 4096
 _LEAST_SURPRISES = 24  # in a run. One that is more regular could recur in any log by chance.

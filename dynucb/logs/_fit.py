@@ -12,11 +12,9 @@ from dynucb.logs._recipes import design_for, start, template_of
 from dynucb.logs._roles import Roles, column_names
 from dynucb.logs._rows import Rows
 from dynucb.logs._sources import Dialect
-from dynucb.notices._progress import progress_bar
-from dynucb.notices._warnings import warn
-from dynucb.policies._dynucb import DynUCB
-from dynucb.policies._policy import Policy
-from dynucb.validation._settings import optional_seed
+from dynucb.notices import progress_bar, warn
+from dynucb.policies import DynUCB, Policy, engine_of
+from dynucb.validation import optional_seed
 
 
 def fit(
@@ -93,7 +91,7 @@ def fit_log(log: Log, items: Items | None, template: Policy, seed: int | None) -
     columns = [column.name for column in design.context.columns]
     with progress_bar("Learning", log.n_rows, log.progress) as show:
         for rows in log.stream():
-            teach(policy, design, rows)
+            learn_rows(policy, design, rows)
             trace.add(hash_rows(rows, log.arms, columns))
             show(policy.n_updates)
     if isinstance(policy, DynUCB):
@@ -101,12 +99,11 @@ def fit_log(log: Log, items: Items | None, template: Policy, seed: int | None) -
     return EncodedPolicy._wrap(policy, design, log.roles.user, trace)
 
 
-def teach(policy: Policy, design: Design, rows: Rows) -> None:
+def learn_rows(policy: Policy, design: Design, rows: Rows) -> None:
     """Learn rows of the log whose arms are the first of the design's."""
     features = design.shown(design.context.expand(rows.values, len(rows)), rows.arms)
-    owners: dict[str, Any] = {}
-    if policy._per == "user":
-        owners["users"] = rows.users
-    elif policy._per == "arm":
-        owners["arms"] = [design.arms[arm] for arm in rows.arms.tolist()]
-    policy.learn(features, rows.rewards, **owners)
+    engine = engine_of(policy)
+    arms = [design.arms[arm] for arm in rows.arms.tolist()] if engine.reads_arms else None
+    policy.learn(
+        features, rows.rewards, users=rows.users if engine.per == "user" else None, arms=arms
+    )

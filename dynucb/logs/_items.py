@@ -13,7 +13,7 @@ from dynucb.logs._log import MAX_ARMS, Log
 from dynucb.logs._roles import column_names
 from dynucb.logs._sources import open_table
 from dynucb.logs._table import matches
-from dynucb.validation._arrays import FloatArray
+from dynucb.validation import FloatArray
 
 
 class Items(NamedTuple):

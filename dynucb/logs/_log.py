@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from dynucb.kernels.state.policy import LARGEST
 from dynucb.logs._cells import Cells
 from dynucb.logs._data_checks import look_alikes, refuse_totals, stray_decimals
 from dynucb.logs._encoding import Column
@@ -18,8 +17,8 @@ from dynucb.logs._sources import Dialect, open_table
 from dynucb.logs._spelling import Spelling
 from dynucb.logs._table import CHUNK_ROWS, Chunk
 from dynucb.logs._times import Clock
-from dynucb.notices._progress import progress_bar
-from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.notices import progress_bar
+from dynucb.validation import LARGEST, FloatArray, IntArray
 
 MAX_ARMS, MAX_POSITION = 100_000, 1000
 _UNKNOWN: Any = None  # the length of a progress bar

@@ -12,7 +12,7 @@ import numpy as np
 
 from dynucb.logs._cells import Cells, option
 from dynucb.logs._spelling import Reader, Spelling
-from dynucb.validation._arrays import FloatArray
+from dynucb.validation import FloatArray
 
 _WORDS = dict.fromkeys(["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"], math.nan)
 _WORDS |= {"true": 1.0, "false": 0.0}

@@ -1,38 +1,24 @@
 """Policies by name, such as "linucb" or "dynucb:n_clusters=4,alpha=0.3"."""
 
 import contextlib
+import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from dynucb.explorers._explorers import EpsilonGreedy
+from dynucb.explorers import EpsilonGreedy
 from dynucb.logs._cells import option
 from dynucb.logs._design import Design, plan
 from dynucb.logs._items import Items
 from dynucb.logs._log import Log
-from dynucb.policies._auto import AutoUCB
-from dynucb.policies._club import CLUB
-from dynucb.policies._dynucb import DynUCB
-from dynucb.policies._hierarchical import HierarchicalUCB
-from dynucb.policies._linucb import GradientLinUCB, LinUCB
-from dynucb.policies._logistic import LogisticUCB
-from dynucb.policies._policy import Policy
+from dynucb.policies import KINDS, Policy, engine_of, restarted, runs_own_code
 
+#: A policy that is given its users starts with none.
 RECIPES: dict[str, Callable[..., Policy]] = {
-    "linucb": LinUCB,
-    "logistic": LogisticUCB,
-    "gradient": GradientLinUCB,
-    "dynucb": DynUCB,
-    "club": partial(CLUB, users=[]),
-    "hierarchical": HierarchicalUCB,
-    "auto": AutoUCB,
+    name: partial(kind, users=[]) if "users" in inspect.signature(kind).parameters else kind
+    for name, kind in KINDS.items()
 }
-_CLASS_NAMES = {
-    "logisticucb": "logistic",
-    "gradientlinucb": "gradient",
-    "hierarchicalucb": "hierarchical",
-    "autoucb": "auto",
-}
+_CLASS_NAMES = {kind.__name__.lower(): name for name, kind in KINDS.items()}
 _NOT_BY_NAME = {"n_features", "seed", "explore", "arms", "users", "initial_clusters", "graph"}
 
 
@@ -77,15 +63,16 @@ def _setting(text: str) -> int | float | str | None:
 
 def design_for(template: Policy, name: str, log: Log, items: Items | None) -> Design:
     """How the policy sees the log. What it cannot use goes into the log's notes."""
-    if template._per == "user" and log.roles.user is None:
+    engine = engine_of(template)
+    if engine.per == "user" and log.roles.user is None:
         raise ValueError(f"{name} learns by user. Name the column of users with {option('user')}.")
     least, most = log.reward_range
-    if least < template._reward_range[0] or most > template._reward_range[1]:
+    if least < engine.reward_range[0] or most > engine.reward_range[1]:
         raise ValueError(
             f"{name} takes rewards from 0 to 1, but column {log.roles.reward!r} runs from "
             f"{least:g} to {most:g}"
         )
-    return plan(log, items, template._per, name, log.notes)
+    return plan(log, items, engine.per, name, log.notes)
 
 
 def start(template: Policy, design: Design, seed: int | None) -> Policy:
@@ -93,7 +80,7 @@ def start(template: Policy, design: Design, seed: int | None) -> Policy:
     settings: dict[str, Any] = template.get_params() | {"n_features": len(design.labels)}
     if settings["seed"] is None:
         settings["seed"] = seed
-    if template._per == "arm":
+    if engine_of(template).per == "arm":
         settings["arms"] = design.arms
     if settings.get("initial_clusters"):
         settings["initial_clusters"] = {str(u): c for u, c in settings["initial_clusters"].items()}
@@ -101,4 +88,6 @@ def start(template: Policy, design: Design, seed: int | None) -> Policy:
         settings["users"] = list(map(str, settings["users"]))
         if not isinstance(settings["graph"], str):
             settings["graph"] = [tuple(map(str, pair)) for pair in settings["graph"]]
-    return type(template)(**settings)
+    return (
+        restarted(template, **settings) if runs_own_code(template) else type(template)(**settings)
+    )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.validation import FloatArray, IntArray
 
 
 @dataclass(frozen=True, eq=False)

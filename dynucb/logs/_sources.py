@@ -12,7 +12,7 @@ from dynucb.logs._frame import Frame
 from dynucb.logs._json_lines import JsonLines
 from dynucb.logs._parquet import Parquet
 from dynucb.logs._table import Table
-from dynucb.validation._settings import one_of
+from dynucb.validation import one_of
 
 _UNREAD = ".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".feather", ".npz", ".pkl"
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from dynucb.logs._cells import CellError, Cells
-from dynucb.validation._arrays import FloatArray
+from dynucb.validation import FloatArray
 
 Reader: TypeAlias = Callable[[Cells], FloatArray]
 

@@ -10,7 +10,7 @@ import numpy as np
 from dynucb.logs._cells import Cells
 from dynucb.logs._numbers import number_readers
 from dynucb.logs._spelling import Reader, Spelling
-from dynucb.validation._arrays import FloatArray
+from dynucb.validation import FloatArray
 
 _MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
 _EPOCH = datetime.fromisoformat("1970-01-01")

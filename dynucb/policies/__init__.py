@@ -1,1 +1,33 @@
 """The policies. Import them from `dynucb`: the modules here are private."""
+
+# Policies are listed to users in the order of these imports.
+# isort: skip_file
+
+from dynucb.policies._linucb import GradientLinUCB, LinUCB
+from dynucb.policies._logistic import LogisticUCB
+from dynucb.policies._dynucb import Clustering, DynUCB
+from dynucb.policies._club import CLUB
+from dynucb.policies._hierarchical import HierarchicalUCB
+from dynucb.policies._auto import AutoUCB
+from dynucb.policies._access import (
+    emptied,
+    engine_of,
+    has_engine,
+    locked,
+    overrides,
+    restarted,
+    save_within,
+    snapshot_of,
+)
+from dynucb.policies._baselines import Baseline, Popularity, Uniform, without_features
+from dynucb.policies._policy import KINDS, Policy, restore
+from dynucb.policies._protocol import (
+    PolicyLike,
+    answers,
+    is_policy,
+    runs_own_code,
+    seeded_copy,
+    settings_of,
+    show,
+)
+from dynucb.policies._settings import describe

@@ -1,27 +1,28 @@
 """The policy with nothing to tune."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from dynucb.engine._memory import address_of, aligned_zeros, load_words, store_words
-from dynucb.explorers._explorers import Explorer
-from dynucb.kernels.clustering.mixture import MOST_CLUSTERS, Fit, Mixed
-from dynucb.kernels.clustering.refitting import FIRST_RIDGE, SHARED_RIDGE
-from dynucb.kernels.drivers import upkeep
-from dynucb.kernels.linalg.layout import Model, padded_size, positions
-from dynucb.kernels.models import auto as model
-from dynucb.kernels.state.owners import Owner
-from dynucb.policies._pooled import Pooled
-from dynucb.storage._archive import Snapshot, require
-from dynucb.validation._arrays import FloatArray, IntArray
-from dynucb.validation._ids import Id, IdLike, as_id
-from dynucb.validation._settings import real_number, whole_number
+from dynucb.engine import (
+    Kernel,
+    Merge,
+    Model,
+    Pooling,
+    Regressions,
+    State,
+    attach,
+    link,
+    uninterrupted,
+    whole_vectors,
+)
+from dynucb.explorers import Explorer
+from dynucb.policies._policy import Policy
+from dynucb.storage import Snapshot, require
+from dynucb.validation import FloatArray, Id, IdLike, IntArray, as_id, real_number, whole_number
 
+_KERNEL = Kernel("auto")
 _FEW_USERS = 1000  # Among no more, one user matters enough to refit at once when she is forgotten.
 _HUGE = 1e200
-_FIT_RANGES = {name: (-_HUGE, _HUGE) for name, *_ in Fit._fields_} | {
+_FIT_RANGES = {
     "trust": (0, 1),
     "mass": (0, 1),
     "freshness": (0, 1),
@@ -31,7 +32,7 @@ _FIT_RANGES = {name: (-_HUGE, _HUGE) for name, *_ in Fit._fields_} | {
 }
 
 
-class AutoUCB(Pooled):
+class AutoUCB(Policy, short_name="auto"):
     """`HierarchicalUCB` with overlapping clusters of users, which finds its own settings.
 
     It learns the noise of the rewards, the strength of pooling and the number of clusters, a little
@@ -56,6 +57,8 @@ class AutoUCB(Pooled):
     (3, 0.3)
     """
 
+    _model: "_Mixture"
+
     def __init__(
         self,
         n_features: int,
@@ -65,56 +68,32 @@ class AutoUCB(Pooled):
         seed: int | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        self._struct = struct = Mixed(margin=2 * (MOST_CLUSTERS + 1))
-        self._set_up(struct, model, "user", n_features, alpha, FIRST_RIDGE, explore, seed, n_jobs)
-        self._set_up_pooling(struct, SHARED_RIDGE)
-
-        dim, room = self._n_features, MOST_CLUSTERS + 1
-        self._fit = Fit(mass=1.0, freshness=1.0, length=1.0, power=1.0)
-        self._centres = aligned_zeros(room * dim).reshape(room, dim)
-        state, self._sizes = self._state, np.zeros(room)
-        self._tallies = np.zeros((2, room + 1), np.int64)  # Each list of models ends in a 0.
-        state.add_shelf("probe", room).offer.features = address_of(self._centres)
-        own = state.blank_model(FIRST_RIDGE)
-        state.add_scratch(shares=room, fits=room, centre=padded_size(dim), own=len(own))
-        state.scratch["own"][:], self._shares = own, state.scratch["shares"]
-        parts: dict[str, Any] = {
-            "fit": self._fit,
-            "centres": self._centres,
-            "sizes": self._sizes,
-            "messages": self._tallies[0],
-            "scatters": self._tallies[1],
-            "squares": np.zeros(room),
-            "nobody": Owner(),
-        }
-        for name, part in parts.items():
-            setattr(struct, name, address_of(part))
-        self._kept_alive = parts
-        self._restart(FIRST_RIDGE)
+        state = State(_KERNEL, "user", n_features, alpha, _KERNEL.FIRST_RIDGE, seed)
+        self._compose(_Mixture(state), explore, n_jobs)
 
     @property
     def ridge(self) -> float:
         """The strength of pooling, as learned so far."""
         with self._lock:
-            return Model.from_address(self._state.prior_address).ridge
+            return self._engine.state.present_ridge
 
     @property
     def noise(self) -> float:
         """The deviation of a reward around its mean, as learned so far."""
         with self._lock:
-            return self._struct.noise
+            return float(self._engine.state.fields.noise)
 
     @property
     def trust(self) -> float:
         """From 0 to 1: how far users are drawn toward their clusters, and not toward everybody."""
         with self._lock:
-            return self._fit.trust
+            return float(self._model.fit.trust)
 
     @property
     def n_clusters(self) -> int:
         """How many clusters are in use. It is 1 while `trust` is 0."""
         with self._lock:
-            return self._struct.count if self._fit.trust else 1
+            return int(self._engine.state.fields.count) if self._model.fit.trust else 1
 
     def membership(self, user: IdLike) -> FloatArray:
         """A user's share in each of the `n_clusters` clusters. A stranger's are their sizes.
@@ -127,43 +106,65 @@ class AutoUCB(Pooled):
         array([1.])
         """
         with self._lock:
-            slot = self._owners.find(as_id("user", user))
-            if not self._fit.trust:
-                return np.ones(1)
-            model.find_shares(self._state.address, slot)
-            return np.array(self._shares[1 : self._struct.count + 1])
+            return self._model.membership(as_id("user", user))
+
+
+class _Mixture(Model):
+    alpha_has_units = False
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._fields, dim, room = state.fields, state.dim, _KERNEL.MOST_CLUSTERS + 1
+        self._fields.margin, self._pooling = 2 * room, Pooling(state, _KERNEL.SHARED_RIDGE)
+        self.fit = attach(self._fields, "fit", mass=1.0, freshness=1.0, length=1.0, power=1.0)
+        self._centres = state.allocate("centres", room, dim)
+        self._sizes = state.allocate("sizes", room)
+        state.allocate("squares", room)
+        attach(self._fields, "nobody")
+        names = "messages", "scatters"  # Each list of models ends in a 0.
+        self._tallies = {name: Regressions.listed(state, name, room + 1) for name in names}
+        link(state.add_scores("probe", room).struct, features=self._centres)
+        own = state.blank(state.ridge)
+        state.add_scratch(shares=room, fits=room, centre=whole_vectors(dim + 1), own=len(own))
+        state.scratch["own"][:] = own
+        self._restart(state.ridge)
+
+    def membership(self, user: Id) -> FloatArray:
+        if not self.fit.trust:
+            return np.ones(1)
+        with uninterrupted():
+            _KERNEL.find_shares(self.state, self.state.index.find(user))
+            return np.array(self.state.scratch["shares"][1 : self._fields.count + 1])
 
     def _restart(self, ridge: float) -> None:
         """Start a sweep from the centres as they are."""
-        self._make_room(1)
-        model.restart(self._state.address, ridge)
+        self.make_room(1)
+        _KERNEL.restart(self.state, ridge)
 
     def _refit(self) -> None:
-        self._make_room(1)
-        model.refit(self._state.address)
+        self.make_room(1)
+        _KERNEL.refit(self.state)
 
-    def _settings(self) -> dict[str, Any]:
-        return {name: value for name, value in super()._settings().items() if name != "ridge"}
-
-    def _withdraw(self, user: Id, slot: int) -> None:
-        self._struct.met = -1
-        if slot >= 0 and self._struct.n_slots <= _FEW_USERS:
-            upkeep.erase_owner(self._state.address, slot)
-            self._fit.length = self._fit.power = 1.0  # If no other rows have a scale, hers must go.
+    def withdraw(self, name: Id, slot: int) -> None:
+        self._fields.met = -1
+        if slot >= 0 and self._fields.n_slots <= _FEW_USERS:
+            self.state.erase_owner(slot)
+            self.fit.length = self.fit.power = 1.0  # If no other rows have a scale, hers must go.
             self._refit()
 
-    def _fade(self, factor: float) -> None:
-        self._fit.mass *= factor
-        self._fit.freshness *= factor
+    def fade(self, factor: float) -> None:
+        self.fit.mass *= factor
+        self.fit.freshness *= factor
 
-    def _rebuild(self) -> None:
-        self._struct.n_slots = self._owners.n_slots
+    def rebuild(self) -> None:
+        self._fields.n_slots = self.state.index.n_slots
         self._refit()
 
-    def _blend(self, other: Snapshot, slots: IntArray, is_new: NDArray[np.bool_]) -> None:
+    def blend(self, merge: Merge) -> None:
         """Refit from the settings of whichever has seen most of the rows."""
-        share = min(other.header["n_updates"] / max(self.n_updates, 1), 1.0)
-        fit, theirs = self._fit, other.header["fit"]
+        other = merge.other
+        share = min(other.header["n_updates"] / max(self._fields.n_updates, 1), 1.0)
+        fit, theirs = self.fit, other.header["fit"]
         gained = share * theirs["mass"]
         mass, freshness = (1 - share) * fit.mass + gained, fit.freshness
         if gained:
@@ -172,40 +173,42 @@ class AutoUCB(Pooled):
             self._restore_fit(other)
         fit.mass, fit.freshness = mass, min(freshness, 1.0)
 
-    def _export(self, snapshot: Snapshot) -> None:
-        struct, count = self._struct, self._struct.count + 1
-        self._export_shared(struct, snapshot)
-        snapshot.header |= {name: getattr(struct, name) for name in ("noise", "cursor", "end")}
-        snapshot.header |= {"pooling": self.ridge, "swept_slots": struct.n_slots}
-        snapshot.header["fit"] = {name: getattr(self._fit, name) for name in _FIT_RANGES}
-        arrays, words = snapshot.arrays, positions(self._n_features, "sums")
+    def export(self, snapshot: Snapshot) -> None:
+        fields, count = self._fields, self._fields.count + 1
+        self._pooling.export(snapshot)
+        snapshot.header |= {name: getattr(fields, name) for name in ("noise", "cursor", "end")}
+        snapshot.header |= {"pooling": self.state.present_ridge, "swept_slots": fields.n_slots}
+        snapshot.header["fit"] = {name: getattr(self.fit, name) for name, *_ in self.fit._fields_}
+        arrays = snapshot.arrays
         arrays |= {"centres": self._centres[:count].copy(), "sizes": self._sizes[:count].copy()}
-        for name, starts in zip(("messages", "scatters"), self._tallies, strict=True):
-            arrays[name] = load_words(starts[:count], words, np.float64)
+        arrays |= {name: models[:count].read("sums") for name, models in self._tallies.items()}
         for part in "weights", "diagonal", "lower":  # They are out of date, and never read.
             arrays[f"owner_{part}"][:] = 0
 
     def _restore_fit(self, snapshot: Snapshot) -> None:
-        header, centres = snapshot.header, snapshot.get("centres", "f", None, self._n_features)
+        header, centres = snapshot.header, snapshot.get("centres", "f", None, self.state.dim)
         count = len(centres)
         require(count == 1 or 3 <= count <= len(self._centres), f"there are {count} centres")
         self._centres[:count] = centres
         self._sizes[:count] = snapshot.get("sizes", "f", count, low=0)
         require(self._sizes[1:count].all(), "a cluster is empty")
-        self._struct.count = count - 1
-        self._struct.noise = real_number("noise", header["noise"], 1 / _HUGE, _HUGE)
+        self._fields.count = count - 1
+        self._fields.noise = real_number("noise", header["noise"], 1 / _HUGE, _HUGE)
         self._restart(real_number("pooling", header["pooling"], 1 / _HUGE, _HUGE))
-        for name, (low, high) in _FIT_RANGES.items():
-            setattr(self._fit, name, real_number(name, header["fit"][name], low, high))
-        require(count > 1 or not self._fit.trust, "there is trust in no clusters")
+        for name, *_ in self.fit._fields_:
+            low, high = _FIT_RANGES.get(name, (-_HUGE, _HUGE))
+            setattr(self.fit, name, real_number(name, header["fit"][name], low, high))
+        require(count > 1 or not self.fit.trust, "there is trust in no clusters")
 
-    def _restore(self, snapshot: Snapshot, slots: IntArray) -> None:
-        struct, header = self._struct, snapshot.header
-        self._restore_shared(struct, snapshot)
+    def restore(self, snapshot: Snapshot, slots: IntArray) -> None:
+        fields, header = self._fields, snapshot.header
+        self._pooling.restore(snapshot)
         self._restore_fit(snapshot)
-        struct.n_slots = whole_number("swept_slots", header["swept_slots"], 0, self._owners.n_slots)
-        struct.end = whole_number("end", header["end"], 0, struct.n_slots)
-        struct.cursor = whole_number("cursor", header["cursor"], 0, struct.end)
-        count, words = struct.count + 1, positions(self._n_features, "sums")
-        for name, starts in zip(("messages", "scatters"), self._tallies, strict=True):
-            store_words(starts[:count], words, snapshot.get(name, "f", count, len(words)))
+        fields.n_slots = whole_number(
+            "swept_slots", header["swept_slots"], 0, self.state.index.n_slots
+        )
+        fields.end = whole_number("end", header["end"], 0, fields.n_slots)
+        fields.cursor = whole_number("cursor", header["cursor"], 0, fields.end)
+        count, width = fields.count + 1, snapshot.arrays["shared_sums"].shape[1]
+        for name, models in self._tallies.items():
+            models[:count].write("sums", snapshot.get(name, "f", count, width))

@@ -4,27 +4,42 @@ from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dynucb.engine._memory import address_of, aligned_zeros
-from dynucb.explorers._explorers import Explorer
-from dynucb.kernels.clustering.centroids import Centroids
-from dynucb.kernels.jit.simd import LANES
-from dynucb.kernels.linalg.layout import panel_count
-from dynucb.kernels.models import dynucb as model
-from dynucb.kernels.state.owners import Owner
-from dynucb.notices._warnings import warn
-from dynucb.policies._clusters import Clusters
+from dynucb.engine import (
+    LANES,
+    Clusters,
+    Kernel,
+    Merge,
+    Model,
+    State,
+    aligned_zeros,
+    attach,
+    link,
+    squares_among_sums,
+    uninterrupted,
+    whole_vectors,
+)
+from dynucb.explorers import Explorer
+from dynucb.notices import warn
 from dynucb.policies._policy import Policy
-from dynucb.storage._archive import Snapshot
-from dynucb.validation._arrays import IntArray
-from dynucb.validation._ids import Id, IdLike, as_id, stable_hash
-from dynucb.validation._settings import one_of, whole_number
+from dynucb.storage import Snapshot
+from dynucb.validation import (
+    FloatArray,
+    Id,
+    IdLike,
+    IntArray,
+    as_id,
+    one_of,
+    stable_hash,
+    whole_number,
+)
 
 MAX_CLUSTERS = 100_000
+_KERNEL = Kernel("dynucb")
+_SIZE, _REWARDED = -2, -1  # the last columns of the totals
 
 
-class DynUCB(Policy):
+class DynUCB(Policy, short_name="dynucb"):
     """LinUCB that clusters users as it learns, so that those with like tastes share their data.
 
     Each user is served by her cluster's model, with the score
@@ -51,6 +66,8 @@ class DynUCB(Policy):
     (3, array([0, 0, 0, 1]))
     """
 
+    _model: "Clustering"
+
     def __init__(
         self,
         n_features: int,
@@ -64,42 +81,24 @@ class DynUCB(Policy):
         seed: int | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        self._n_clusters = count = whole_number("n_clusters", n_clusters, 1, MAX_CLUSTERS)
-        self._centroid = one_of("centroid", centroid, ("mean", "pooled"))
-        self._initial = _first_clusters(initial_clusters, count)
-        struct = model.Clustered(pooled=centroid == "pooled")
-        self._set_up(struct, model, "user", n_features, alpha, ridge, explore, seed, n_jobs)
-
-        dim, groups = self._n_features, panel_count(count)
-        self._padded = padded = LANES * panel_count(dim)
-        self._clusters = Clusters(self._state)
-        self._clusters.reserve(count)
-        self._clusters.table.used = count
-        self._weight_sums = aligned_zeros(count * padded).reshape(count, padded)
-        points = aligned_zeros(groups * dim * LANES).reshape(groups, dim, LANES)
-        points[-1, :, count - LANES * (groups - 1) :] = np.inf
-        closeness, traveller = aligned_zeros(LANES * groups), aligned_zeros(padded)
-        centroids = Centroids(count, dim, address_of(points), address_of(closeness))
-        self._kept_alive = points, closeness, traveller, centroids
-        struct.clusters, struct.centroids = address_of(self._clusters.table), address_of(centroids)
-        struct.weight_sums, struct.traveller = address_of(self._weight_sums), address_of(traveller)
-        struct.margin = 2  # her home, and the cluster that she moves to
+        state = State(_KERNEL, "user", n_features, alpha, ridge, seed)
+        self._compose(Clustering(state, n_clusters, centroid, initial_clusters), explore, n_jobs)
 
     @property
     def n_clusters(self) -> int:
         """The number of clusters, K."""
-        return self._n_clusters
+        return self._model.count
 
     @property
     def centroid(self) -> str:
         """The rule for centroids: "mean" or "pooled"."""
-        return self._centroid
+        return self._model.centroid
 
     @property
     def cluster_sizes(self) -> IntArray:
         """For each cluster, how many of the users who have been learned from are in it."""
         with self._lock:
-            return self._clusters.column("size")
+            return self._model.clusters.column("size")
 
     def cluster_of(self, user: IdLike) -> int:
         """The cluster that serves a user. For a stranger, the one that she would start in.
@@ -110,8 +109,8 @@ class DynUCB(Policy):
         0
         """
         with self._lock:
-            slot = self._slot_of(as_id("user", user))
-            return -1 - slot if slot < 0 else self._state.owner(slot).home
+            slot = self._engine.slot_for(as_id("user", user))
+            return -1 - slot if slot < 0 else self._engine.state.home_of(slot)
 
     def recluster(self, *, max_sweeps: int = 300) -> Self:
         """Move all users to their nearest centroids, again and again, until nobody moves.
@@ -127,50 +126,12 @@ class DynUCB(Policy):
         1
         """
         max_sweeps = whole_number("max_sweeps", max_sweeps)
-        with self._lock:
-            state = self._state
-            self._make_room(min(self._n_clusters, self._owners.n_slots * max_sweeps))
-            weights = aligned_zeros(self._owners.n_slots * self._padded)
-            model.list_weights(state.address, address_of(weights))
-            at_rest = any(
-                not model.sweep(state.address, address_of(weights)) for _ in range(max_sweeps)
-            )
+        with self._lock, uninterrupted():
+            weights = self._model.list_weights()
+            at_rest = any(not self._model.sweep(weights) for _ in range(max_sweeps))
         if not at_rest:
             warn(f"users were still moving after {max_sweeps} sweeps, and stay where they are now")
         return self
-
-    def _settings(self) -> dict[str, Any]:
-        initial = None if self._initial is None else dict(self._initial)
-        own = {
-            "n_clusters": self._n_clusters,
-            "centroid": self._centroid,
-            "initial_clusters": initial,
-        }
-        return super()._settings() | own
-
-    def _stranger(self, user: Id) -> int:
-        if self._initial and user in self._initial:
-            return -1 - self._initial[user]
-        return -1 - stable_hash(user, self._salt) % self._n_clusters
-
-    def _withdraw(self, user: Id, slot: int) -> None:
-        if slot >= 0:
-            model.withdraw(self._state.address, slot)
-        if self._initial:
-            self._initial.pop(user, None)
-
-    def _rebuild(self) -> None:
-        self._make_room(min(self._n_clusters, self._owners.n_slots))
-        model.rebuild(self._state.address)
-
-    def _blend(self, other: Snapshot, slots: IntArray, is_new: NDArray[np.bool_]) -> None:
-        self._state.owners.write(slots[is_new], Owner, "home", other.arrays["owner_home"][is_new])
-
-    def _export(self, snapshot: Snapshot) -> None:
-        if self._initial is not None:  # As keys in JSON, ints would turn into text.
-            snapshot.header["settings"]["initial_clusters"] = list(self._initial.items())
-        snapshot.arrays["cluster_weight_sums"] = self._weight_sums[:, : self._n_features].copy()
-        self._clusters.export(snapshot)
 
     @classmethod
     def _blank(cls, settings: dict[str, Any], snapshot: Snapshot) -> Self:
@@ -179,13 +140,100 @@ class DynUCB(Policy):
         settings["initial_clusters"] = None if pairs is None else dict(pairs)
         return cls(**settings)
 
-    def _restore(self, snapshot: Snapshot, slots: IntArray) -> None:
-        homes = snapshot.get("owner_home", "i", len(slots), low=0, high=self._n_clusters - 1)
+
+class Clustering(Model):
+    adds_up = True
+
+    def __init__(self, state: State, n_clusters: int, centroid: str, initial: Any) -> None:
+        super().__init__(state)
+        self.count = count = whole_number("n_clusters", n_clusters, 1, MAX_CLUSTERS)
+        self.centroid = one_of("centroid", centroid, ("mean", "pooled"))
+        self._initial, self.clusters = _first_clusters(initial, count), Clusters(state)
+        self.clusters.resize(count)
+        fields, dim, lanes = state.fields, state.dim, whole_vectors(count)
+        fields.pooled, fields.places_strangers = centroid == "pooled", True
+        fields.margin = 2  # her home, and the cluster that she moves to
+        self._weight_sums = state.allocate("weight_sums", count, whole_vectors(dim))[:, :dim]
+        state.allocate("traveller", whole_vectors(dim))
+
+        groups = aligned_zeros(lanes * dim).reshape(-1, dim, LANES)
+        groups[-1, :, count + LANES - lanes :] = np.inf
+        centroids = attach(fields, "centroids", count=count, dim=dim)
+        link(centroids, groups=groups, closeness=aligned_zeros(lanes))
+
+    def settings(self) -> dict[str, Any]:
+        initial = None if self._initial is None else dict(self._initial)
+        return {"n_clusters": self.count, "centroid": self.centroid, "initial_clusters": initial}
+
+    def first_cluster(self, user: Id) -> int:
+        if self._initial and user in self._initial:
+            return self._initial[user]
+        return stable_hash(user, self.state.salt) % self.count
+
+    def list_weights(self) -> FloatArray:
+        """Every user's own weights, for `sweep`."""
+        weights = aligned_zeros(self.state.index.n_slots * whole_vectors(self.state.dim))
+        _KERNEL.list_weights(self.state, weights)
+        return weights
+
+    def sweep(self, weights: FloatArray) -> int:
+        """Move each user to her nearest centroid. Return how many moved."""
+        self.make_room(min(self.count, self.state.index.n_slots))
+        return int(_KERNEL.sweep(self.state, weights))
+
+    def withdraw(self, name: Id, slot: int) -> None:
+        if slot >= 0:
+            _KERNEL.withdraw(self.state, slot)
+        if self._initial:
+            self._initial.pop(name, None)
+
+    def blend(self, merge: Merge) -> None:
+        homes = merge.other.arrays["owner_home"]
+        self.state.write_owners(merge.slots[merge.is_new], "home", homes[merge.is_new])
+
+    def rebuild(self) -> None:
+        self.make_room(min(self.count, self.state.index.n_slots))
+        _KERNEL.rebuild(self.state)
+
+    def export(self, snapshot: Snapshot) -> None:
+        if self._initial is not None:  # As keys in JSON, ints would turn into text.
+            snapshot.header["settings"]["initial_clusters"] = list(self._initial.items())
+        snapshot.arrays["cluster_weight_sums"] = self._weight_sums.copy()
+        self.clusters.export(snapshot)
+
+    def restore(self, snapshot: Snapshot, slots: IntArray) -> None:
+        homes = snapshot.get("owner_home", "i", len(slots), low=0, high=self.count - 1)
         members = homes[snapshot.arrays["owner_n_rows"] > 0]
-        self._clusters.set_column("size", np.bincount(members, minlength=self._n_clusters))
-        self._clusters.restore(snapshot, homes, smallest_with_model=1)
-        self._weight_sums[:, : self._n_features] = snapshot.arrays["cluster_weight_sums"]
-        model.place_centroids(self._state.address)
+        self.clusters.set_column("size", np.bincount(members, minlength=self.count))
+        self.clusters.restore(snapshot, homes, smallest_with_model=1)
+        self._weight_sums[:] = snapshot.arrays["cluster_weight_sums"]
+        _KERNEL.place_centroids(self.state)
+
+    def totals(self) -> FloatArray:
+        """A cluster's sums, the sum of its members' weights, its size, and how many were paid."""
+        counts = map(self.clusters.column, ("size", "rewarded"))
+        return np.column_stack([self.clusters.sums(), self._weight_sums, *counts])
+
+    def set_totals(self, table: FloatArray) -> None:
+        sums, self._weight_sums[:] = np.hsplit(table[:, :_SIZE], [-self.state.dim])
+        self.clusters.set_column("size", table[:, _SIZE])
+        self.clusters.set_column("rewarded", table[:, _REWARDED])
+        self.clusters.solve(sums)
+        _KERNEL.place_centroids(self.state)
+
+    def tidy_totals(self, table: FloatArray) -> FloatArray:
+        table[table[:, _SIZE] == 0] = 0
+        rewards = squares_among_sums(self.state.dim)[-2] + 1  # b starts here. Every w follows.
+        table[table[:, _REWARDED] == 0, rewards:_SIZE] = 0
+        return table
+
+    def counts_in(self, others: FloatArray) -> bool:
+        members = len(self.state.index) + self.sizes_in(others).sum()
+        return bool(self.clusters.column("size").sum() == members)
+
+    @staticmethod
+    def sizes_in(totals: FloatArray) -> IntArray:
+        return totals[:, _SIZE].astype(np.int64)
 
 
 def _first_clusters(given: Any, n_clusters: int) -> dict[Id, int] | None:

@@ -2,16 +2,16 @@
 
 import math
 
-from dynucb.explorers._explorers import Explorer
-from dynucb.kernels.models import hierarchical as model
-from dynucb.policies._pooled import Pooled
-from dynucb.storage._archive import Snapshot
-from dynucb.validation._arrays import IntArray
-from dynucb.validation._ids import Id
-from dynucb.validation._settings import real_number
+from dynucb.engine import Kernel, Model, Pooling, State
+from dynucb.explorers import Explorer
+from dynucb.policies._policy import Policy
+from dynucb.storage import Snapshot
+from dynucb.validation import FloatArray, Id, IntArray, real_number
+
+_KERNEL = Kernel("hierarchical")
 
 
-class HierarchicalUCB(Pooled):
+class HierarchicalUCB(Policy, short_name="hierarchical"):
     """LinUCB in which each user's weights are a shared vector plus her own offset.
 
     The prior is ``mu ~ N(0, I)`` and ``theta ~ N(mu, I / ridge)``, with rewards of variance 1.
@@ -43,25 +43,42 @@ class HierarchicalUCB(Pooled):
         seed: int | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        self._struct = struct = model.Hierarchy()
-        self._set_up(struct, model, "user", n_features, alpha, ridge, explore, seed, n_jobs)
-        self._set_up_pooling(struct, 1.0)
+        state = State(_KERNEL, "user", n_features, alpha, ridge, seed)
+        self._compose(_Hierarchy(state), explore, n_jobs)
 
-    def _withdraw(self, user: Id, slot: int) -> None:
+
+class _Hierarchy(Model):
+    adds_up = True
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._fields, self._pooling = state.fields, Pooling(state, ridge=1.0)
+
+    def withdraw(self, name: Id, slot: int) -> None:
         if slot >= 0:
-            model.withdraw(self._state.address, slot)
-            if self._struct.peak:  # Left exact, less the energy it would be her sum of r^2.
-                self._struct.peak = 16.0 ** math.ceil(math.log2(self._struct.peak) / 4)
+            _KERNEL.withdraw(self.state, slot)
+            if self._fields.peak:  # Left exact, less the energy it would be her sum of r^2.
+                self._fields.peak = 16.0 ** math.ceil(math.log2(self._fields.peak) / 4)
 
-    def _rebuild(self) -> None:
-        model.rebuild(self._state.address)
+    def rebuild(self) -> None:
+        _KERNEL.rebuild(self.state)
 
-    def _export(self, snapshot: Snapshot) -> None:
-        self._export_shared(self._struct, snapshot)
+    def export(self, snapshot: Snapshot) -> None:
+        self._pooling.export(snapshot)
         snapshot.arrays["shared_sums"][:, -1] = 0  # Never read, and `forget` cannot correct it.
-        snapshot.header |= {"energy": self._struct.energy, "peak": self._struct.peak}
+        snapshot.header |= {"energy": self._fields.energy, "peak": self._fields.peak}
 
-    def _restore(self, snapshot: Snapshot, slots: IntArray) -> None:
-        self._restore_shared(self._struct, snapshot)
+    def restore(self, snapshot: Snapshot, slots: IntArray) -> None:
+        self._pooling.restore(snapshot)
         for name in "energy", "peak":
-            setattr(self._struct, name, real_number(name, snapshot.header[name], 0, 1e200))
+            setattr(self._fields, name, real_number(name, snapshot.header[name], 0, 1e200))
+
+    def totals(self) -> FloatArray:
+        """The sum of all users' messages, with the sum of squared rewards as its last entry."""
+        table = self._pooling.shared.read("sums")
+        table[0, -1] = self._fields.energy
+        return table
+
+    def set_totals(self, table: FloatArray) -> None:
+        self._pooling.shared.solve(table)
+        self._fields.energy = max(table[0, -1], 0.0)

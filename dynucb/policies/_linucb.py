@@ -1,18 +1,21 @@
 """LinUCB (Li, Chu, Langford and Schapire, WWW 2010) and Gradient-LinUCB (Bouneffouf)."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from dynucb.explorers._explorers import Explorer, ExponentiatedGradient
-from dynucb.kernels.models import disjoint, independent
-from dynucb.kernels.state import policy as kernel
-from dynucb.policies._separate import PER, Separate
-from dynucb.validation._ids import IdsLike
-from dynucb.validation._settings import one_of
+from dynucb.engine import Kernel, State
+from dynucb.explorers import Explorer, ExponentiatedGradient
+from dynucb.policies._separate import Separate, SeparateModel
+from dynucb.validation import IdsLike
 
+_INDEPENDENT, _DISJOINT = Kernel("independent"), Kernel("disjoint")
 _DEFAULT_GRADIENT = ExponentiatedGradient()
 
 
-class LinUCB(Separate):
+class _Ridge(SeparateModel):
+    adds_up = True
+
+
+class LinUCB(Separate, short_name="linucb"):
     """Ridge regression that chooses by ``mean + alpha * width``.
 
     With ``M = ridge * I + Σ x xᵀ`` and ``w = M⁻¹ Σ r x``, the mean is ``wᵀx`` and the width is
@@ -44,8 +47,6 @@ class LinUCB(Separate):
     'tea'
     """
 
-    _is_linear = True
-
     def __init__(
         self,
         n_features: int,
@@ -58,14 +59,12 @@ class LinUCB(Separate):
         seed: int | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        model = disjoint if one_of("per", per, PER) == "arm" else independent
-        self._set_up(
-            kernel.PolicyState(), model, per, n_features, alpha, ridge, explore, seed, n_jobs
-        )
-        self._declare(arms)
+        kernel = _DISJOINT if per == "arm" else _INDEPENDENT
+        state = State(kernel, per, n_features, alpha, ridge, seed)
+        self._compose(_Ridge(state, arms), explore, n_jobs)
 
 
-class GradientLinUCB(LinUCB):
+class GradientLinUCB(LinUCB, short_name="gradient"):
     """Per-arm LinUCB that learns how much random exploration to add, by exponentiated gradient.
 
     It is insurance against an `alpha` that is too small. The parameters are those of `LinUCB`.
@@ -99,6 +98,3 @@ class GradientLinUCB(LinUCB):
             seed=seed,
             n_jobs=n_jobs,
         )
-
-    def _settings(self) -> dict[str, Any]:
-        return {name: value for name, value in super()._settings().items() if name != "per"}

@@ -3,23 +3,31 @@
 from typing import Literal, NoReturn, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from dynucb.decisions._decisions import Prediction
-from dynucb.explorers._explorers import Explorer
-from dynucb.kernels.models import logistic
-from dynucb.kernels.state import policy as kernel
-from dynucb.policies._separate import PER, Separate
-from dynucb.validation._ids import IdLike, IdsLike
-from dynucb.validation._settings import one_of
+from dynucb.engine import Kernel, State
+from dynucb.explorers import Explorer
+from dynucb.policies._separate import Separate, SeparateModel
+from dynucb.validation import FloatArray, IdsLike
+
+_KERNEL = Kernel("logistic")
 
 
-class LogisticUCB(Separate):
+class _Logistic(SeparateModel):
+    def expected(self, scores: FloatArray) -> FloatArray:
+        logit, width, _ = scores
+        logits = np.array([logit, logit + self.state.fields.alpha * width])
+        scores[::2] = np.exp(-np.logaddexp(0, -logits))
+        return scores
+
+
+class LogisticUCB(Separate, short_name="logistic"):
     """Logistic regression that chooses by ``sigmoid(logit + alpha * width)``.
 
     Rewards are clicks, 0 or 1, or rates between. Each row moves the weights to the mode of the
     posterior, and adds the curvature there, ``p (1 - p) x xᵀ``, to M. There is no hidden intercept,
     and rare clicks need one: give it a constant feature. The parameters are those of `LinUCB`.
+
+    In a prediction the mean and the score are probabilities, and the width is in logits.
 
     Examples
     --------
@@ -27,6 +35,8 @@ class LogisticUCB(Separate):
     >>> policy = policy.learn([[1], [1]], [0.02, 0.05], arms=policy.arms, weights=[5000, 5000])
     >>> policy.predict([1]).mean.round(2)
     array([0.02, 0.05])
+    >>> LogisticUCB(1, alpha=0).predict([[2.0]])
+    Prediction(mean=array([0.5]), width=array([2.]), score=array([0.5]))
     """
 
     def __init__(
@@ -41,27 +51,9 @@ class LogisticUCB(Separate):
         seed: int | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        one_of("per", per, PER)
-        self._set_up(
-            kernel.PolicyState(), logistic, per, n_features, alpha, ridge, explore, seed, n_jobs
-        )
-        self._state.struct.least_reward, self._state.struct.most_reward = 0.0, 1.0
-        self._declare(arms)
-
-    def predict(
-        self, features: ArrayLike, user: IdLike | None = None, arms: IdsLike | None = None
-    ) -> Prediction:
-        """Each candidate's mean and score, which are probabilities, and its width in logits.
-
-        Examples
-        --------
-        >>> LogisticUCB(1, alpha=0).predict([[2.0]])
-        Prediction(mean=array([0.5]), width=array([2.]), score=array([0.5]))
-        """
-        with self._lock:
-            logit, width, _ = super().predict(features, user, arms)
-            mean, score = np.exp(-np.logaddexp(0, [-logit, -(logit + self.alpha * width)]))
-        return Prediction(mean, width, score)
+        state = State(_KERNEL, per, n_features, alpha, ridge, seed)
+        state.fields.least_reward, state.fields.most_reward = 0.0, 1.0
+        self._compose(_Logistic(state, arms), explore, n_jobs)
 
     def merge(self, other: Self, *, base: Self | None = None) -> NoReturn:
         """This raises: what a row teaches depends on the rows before it, so no merge is exact."""

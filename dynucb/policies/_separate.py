@@ -2,38 +2,43 @@
 
 from typing import Any, Self
 
+from dynucb.engine import Model, State
 from dynucb.policies._policy import Policy
-from dynucb.storage._archive import Snapshot, require
-from dynucb.validation._ids import IdsLike, as_distinct_ids
+from dynucb.storage import Snapshot
+from dynucb.validation import IdsLike, as_distinct_ids
 
-PER = None, "user", "arm"
+
+class SeparateModel(Model):
+    learns_apart = True
+
+    def __init__(self, state: State, arms: IdsLike | None) -> None:
+        super().__init__(state)
+        if arms is not None:
+            self.enrol(self.declare(arms))
+
+    def declare(self, arms: IdsLike) -> list[Any]:
+        if self.state.arms is None:
+            raise ValueError('arms= needs per="arm". Other policies take their arms in select.')
+        self.state.arms.declared = as_distinct_ids("arms", arms)
+        return self.state.arms.declared
+
+    def settings(self) -> dict[str, Any]:
+        declared = None if self.state.arms is None else self.state.arms.declared
+        return {"per": self.state.index.per, "arms": None if declared is None else list(declared)}
 
 
 class Separate(Policy):
-    _learns_apart = True
+    _model: SeparateModel
 
     @property
     def per(self) -> str | None:
         """Who has a model of their own: None, "user" or "arm"."""
-        return self._per
-
-    def _declare(self, arms: IdsLike | None) -> None:
-        if arms is not None:
-            if self._per != "arm":
-                raise ValueError('arms= needs per="arm". Other policies take their arms in select.')
-            self._lineup.declared = as_distinct_ids("arms", arms)
-            self._enrol(self._lineup.declared)
-
-    def _settings(self) -> dict[str, Any]:
-        declared = self._lineup.declared
-        own = {"per": self._per, "arms": None if declared is None else list(declared)}
-        return super()._settings() | own
+        return self._engine.per
 
     @classmethod
     def _blank(cls, settings: dict[str, Any], snapshot: Snapshot) -> Self:
         declared = settings.pop("arms")
         self = cls(**settings)
         if declared is not None:
-            require(self._per == "arm", "a policy that is not per arm has arms")
-            self._lineup.declared = as_distinct_ids("arms", declared)
+            self._model.declare(declared)
         return self

@@ -10,15 +10,14 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from dynucb.engine._threads import optional_jobs, thread_count
-from dynucb.notices._progress import progress_bar
-from dynucb.policies._policy import Policy
+from dynucb.engine import optional_jobs, thread_count
+from dynucb.notices import progress_bar
+from dynucb.policies import PolicyLike
 from dynucb.simulation._comparison import Comparison, Outcome
 from dynucb.simulation._grid import MAX_RUNS, Spec, grid_of
 from dynucb.simulation._rounds import Rounds
 from dynucb.simulation._simulate import play
-from dynucb.validation._arrays import FloatArray, IntArray
-from dynucb.validation._settings import whole_number
+from dynucb.validation import FloatArray, IntArray, whole_number
 
 _POINTS = 100  # on a curve, by default
 
@@ -43,7 +42,7 @@ class Pending(Protocol):
 
 
 def compare(
-    policies: Mapping[str, Policy] | Iterable[Policy] | Policy,
+    policies: Mapping[str, PolicyLike] | Iterable[PolicyLike] | PolicyLike,
     rounds: Rounds | DataSet | Callable[..., Rounds],
     *,
     settings: Mapping[str, Iterable[Any]] | None = None,
@@ -60,7 +59,8 @@ def compare(
     Parameters
     ----------
     policies : dict from name to policy, or list of policies
-        Templates, which are not changed. Each run starts from a copy with the run's seed.
+        Templates, which are not changed. Each run starts from a copy with the run's seed. A
+        policy of your own takes that, and any `settings`, if it has `get_params` and `set_params`.
     rounds : Rounds, data set, or function from a seed to Rounds
         A data set deals ``data.rounds(seed=seed)`` for each seed. One `Rounds` serves all seeds,
         which then differ only in the policies' own randomness.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dynucb.validation._arrays import FloatArray, IntArray
+from dynucb.validation import FloatArray, IntArray
 
 
 def standard_error(values: FloatArray) -> FloatArray:
@@ -110,11 +110,11 @@ class Comparison:
     def table(self) -> list[dict[str, Any]]:
         """A row for each run: `policy`, each varied setting, `seed` and the total `reward`."""
         # Seed by seed, since Polars takes a column's type from the first hundred rows.
-        identities = self._identities()
+        rows = identities(self.outcomes)
         return [
             row | {"seed": seed, "reward": float(outcome.rewards[i])}
             for i, seed in enumerate(self.seeds)
-            for row, outcome in zip(identities, self.outcomes, strict=True)
+            for row, outcome in zip(rows, self.outcomes, strict=True)
         ]
 
     @property
@@ -122,24 +122,13 @@ class Comparison:
         """A row for each outcome: `policy`, each varied setting, `mean` and `standard_error`."""
         return [
             row | {"mean": outcome.mean, "standard_error": outcome.standard_error}
-            for row, outcome in zip(self._identities(), self.outcomes, strict=True)
+            for row, outcome in zip(identities(self.outcomes), self.outcomes, strict=True)
         ]
 
     @property
     def best(self) -> Outcome:
         """The outcome with the highest mean. Having been picked, that mean is optimistic."""
         return max(self.outcomes, key=lambda outcome: outcome.mean)
-
-    def _identities(self) -> list[dict[str, Any]]:
-        """Every row has every column, and a column is all numbers or all text, but for None."""
-        rows: list[dict[str, Any]] = [{"policy": outcome.policy} for outcome in self.outcomes]
-        for name in dict.fromkeys(name for outcome in self.outcomes for name in outcome.settings):
-            column = [outcome.settings.get(name) for outcome in self.outcomes]
-            kinds = {type(value) for value in column if value is not None}
-            convert = int if kinds <= {int} else float if kinds <= {int, float} else str
-            for row, value in zip(rows, column, strict=True):
-                row[name] = None if value is None else convert(value)
-        return rows
 
     def __repr__(self) -> str:
         largest = max(abs(outcome.mean) for outcome in self.outcomes)
@@ -150,3 +139,15 @@ class Comparison:
         ]
         a, b, c = (max(map(len, column)) for column in zip(*rows, strict=True))
         return "\n".join(f"{label:{a}}  {mean:>{b}}  {error:>{c}}" for label, mean, error in rows)
+
+
+def identities(outcomes: list[Outcome]) -> list[dict[str, Any]]:
+    """Every row has every column, and a column is all numbers or all text, but for None."""
+    rows: list[dict[str, Any]] = [{"policy": outcome.policy} for outcome in outcomes]
+    for name in dict.fromkeys(name for outcome in outcomes for name in outcome.settings):
+        column = [outcome.settings.get(name) for outcome in outcomes]
+        kinds = {type(value) for value in column if value is not None}
+        convert = int if kinds <= {int} else float if kinds <= {int, float} else str
+        for row, value in zip(rows, column, strict=True):
+            row[name] = None if value is None else convert(value)
+    return rows

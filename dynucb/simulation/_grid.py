@@ -1,7 +1,6 @@
 """What `compare` runs: each policy at each choice of settings, made afresh for each seed."""
 
 import contextlib
-import copy
 import itertools
 import math
 from collections import Counter
@@ -10,31 +9,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynucb.policies._policy import Policy
+from dynucb.policies import (
+    PolicyLike,
+    describe,
+    has_engine,
+    is_policy,
+    restarted,
+    seeded_copy,
+    settings_of,
+)
 
 MAX_RUNS = 1_000_000
 
 
 class Spec(NamedTuple):
     name: str
-    template: Policy
+    template: Any
     settings: dict[str, Any]
 
-    def start(self, seed: int) -> Policy:
+    def start(self, seed: int) -> Any:
         """A policy for one run. The template is not changed."""
-        if self.template.n_updates:
-            policy = copy.deepcopy(self.template).set_params(**self.settings)
-            policy._reseed(seed)
-            return policy
-        settings = self.template.get_params() | self.settings | {"seed": seed}
-        policy = self.template._kind()(**settings)
-        if policy._per == self.template._per == "arm" and "arms" not in self.settings:
-            policy._copy_arms(self.template)
+        if has_engine(self.template) and not self.template.n_updates:
+            return restarted(self.template, **self.settings, seed=seed)
+        policy = seeded_copy(self.template, seed)
+        if self.settings:
+            policy.set_params(**self.settings)
         return policy
 
     @contextlib.contextmanager
     def blamed(self) -> Iterator[None]:
-        """Say in an error which contender it came from."""
+        """Say in an error which policy it came from."""
         try:
             yield
         except (TypeError, ValueError) as error:
@@ -46,7 +50,7 @@ def grid_of(policies: Any, settings: Any, n_seeds: int) -> list[Spec]:
     """Cross each policy with the values of those settings that it has."""
     grid = _checked_grid({} if settings is None else settings)
     templates = _named(policies, grid)
-    own = {name: policy.get_params().keys() for name, policy in templates.items()}
+    own = {name: settings_of(policy).keys() for name, policy in templates.items()}
     if unknown := [key for key in grid if not any(key in keys for keys in own.values())]:
         known = sorted(set().union(*own.values()) - {"seed"})
         raise ValueError(f"no policy has the setting {unknown[0]!r}. They have {known}.")
@@ -66,20 +70,20 @@ def grid_of(policies: Any, settings: Any, n_seeds: int) -> list[Spec]:
     return specs
 
 
-def _named(policies: Any, varied: Container[str]) -> dict[str, Policy]:
+def _named(policies: Any, varied: Container[str]) -> dict[str, PolicyLike]:
     """Policies without names take that of their class, with their own settings if they share it."""
     if isinstance(policies, Mapping):
         named = [(str(name), policy) for name, policy in policies.items()]
     else:
         listed = list(policies) if isinstance(policies, Iterable) else [policies]
-        kinds = Counter(type(p) for p in listed if isinstance(p, Policy))
+        kinds = Counter(type(p) for p in listed if hasattr(p, "get_params"))
         named = [
-            (p._describe(varied) if kinds[type(p)] > 1 else type(p).__name__, p) for p in listed
+            (describe(p, varied) if kinds[type(p)] > 1 else type(p).__name__, p) for p in listed
         ]
     if not named:
         raise ValueError("there are no policies to compare")
     for _, policy in named:
-        if not isinstance(policy, Policy):
+        if not is_policy(policy):
             raise TypeError(f"policies must be made ones, such as DynUCB(25), not {policy!r:.80}")
     name, count = Counter(name for name, _ in named).most_common(1)[0]
     if count > 1:

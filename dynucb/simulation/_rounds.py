@@ -6,9 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dynucb.features._frames import Columns, read_features
-from dynucb.validation._arrays import FloatArray, IntArray, as_floats, check_values
-from dynucb.validation._ids import Coded, IdsLike, encode, id_array
+from dynucb.engine import RoundTable
+from dynucb.features import Columns, read_features
+from dynucb.validation import (
+    Coded,
+    FloatArray,
+    IdsLike,
+    IntArray,
+    as_floats,
+    check_values,
+    encode,
+    id_array,
+)
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -83,6 +92,18 @@ class Rounds:
     def n_features(self) -> int:
         """The number of features, d."""
         return int(self.features.shape[-1])
+
+    def _table(self) -> RoundTable:
+        arrays = self.features, self.rewards, self.candidates
+        return RoundTable(*arrays, self._users, self._columns, self._peak)
+
+    def _fewest_arms(self) -> int:
+        """The fewest different candidates that any round has."""
+        count = int(self.rewards.shape[1])
+        if self.candidates is not None and "_repeats" not in vars(self):
+            is_repeat = np.diff(np.sort(self.candidates)) == 0
+            vars(self)["_repeats"] = int(is_repeat.sum(axis=1).max(initial=0))
+        return count - int(vars(self).get("_repeats", 0))
 
     def __len__(self) -> int:
         return len(self.rewards)

@@ -1,25 +1,28 @@
-"""Play a table of rounds inside one kernel."""
+"""Let one policy play a table of rounds: inside a kernel if it can, and otherwise call by call."""
 
-import contextlib
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb.engine._memory import address_of
-from dynucb.features._frames import column_order
-from dynucb.kernels.drivers import batches
-from dynucb.kernels.explore.state import RECORD_HEADER
-from dynucb.kernels.state.policy import LARGEST
-from dynucb.notices._progress import progress_bar
-from dynucb.policies._policy import Policy
+from dynucb.engine import Engine, Play, RoundTable, align_rounds, check_rounds, column_arms
+from dynucb.notices import progress_bar
+from dynucb.policies import (
+    PolicyLike,
+    Popularity,
+    Uniform,
+    has_engine,
+    is_policy,
+    locked,
+    runs_own_code,
+    show,
+    without_features,
+)
 from dynucb.simulation._rounds import Rounds
-from dynucb.validation._arrays import FloatArray, IntArray
-from dynucb.validation._ids import Id, encode, id_array
-from dynucb.validation._settings import whole_number
+from dynucb.validation import FloatArray, Id, IntArray, id_array, whole_number
 
 _CHUNK_SECONDS = 0.1  # between chances for Ctrl-C and the progress bar
 
@@ -55,7 +58,7 @@ class Result:
 
 
 def simulate(
-    policy: Policy, rounds: Rounds, *, k: int | None = None, progress: bool = False
+    policy: PolicyLike, rounds: Rounds, *, k: int | None = None, progress: bool = False
 ) -> Result:
     """Let a policy choose and learn in each round. It decides as `select` and `update` would.
 
@@ -63,12 +66,14 @@ def simulate(
 
     Parameters
     ----------
-    policy : Policy
+    policy : Policy, or any object with `select` and `update`
+        One of your own is called round by round, and so are a subclass's overrides.
     rounds : Rounds
         For a per-arm policy the arms are the entries of `candidates`, or else the columns. If it
         knows as many arms as there are columns, under other ids, the columns are those in order.
     k : int, optional
         Show a slate of k candidates each round, as `rank` would, and learn from every slot.
+        If a round offers fewer different arms, all slates are that much shorter.
     progress : bool
         Show a progress bar on standard error.
 
@@ -80,120 +85,76 @@ def simulate(
     >>> bool(result.rewards.mean() > 0.1)
     True
     """
-    if not isinstance(policy, Policy):
-        raise TypeError(f"policy must be a policy of dynucb, but it is {policy!r:.80}")
+    if not is_policy(policy):
+        raise TypeError(
+            "policy must be a policy of dynucb, or an object with select and update, but it is "
+            f"{policy!r:.80}"
+        )
     if not isinstance(rounds, Rounds):
         raise TypeError(f"rounds must be a Rounds, such as data.rounds(), but it is {rounds!r:.80}")
     k = None if k is None else whole_number("k", k)
-    with progress_bar("Rounds", len(rounds), progress) as show:
-        return play(policy, rounds, k, show)
+    with progress_bar("Rounds", len(rounds), progress) as report:
+        return play(policy, rounds, k, report)
 
 
-def play(policy: Policy, rounds: Rounds, k: int | None, report: Callable[[int], None]) -> Result:
+def play(policy: Any, rounds: Rounds, k: int | None, report: Callable[[int], None]) -> Result:
     """`simulate`, which tells `report` how many rounds are done. It may raise, to stop there."""
-    n_rounds, count = rounds.rewards.shape
-    width = min(k or 1, count)
-    picks, items = np.empty((2, n_rounds, width), np.int64)
-    paid, propensities = np.empty((2, n_rounds, width))
-    tickets = np.empty((width, RECORD_HEADER + rounds.n_features))
+    table, count, columns = rounds._table(), rounds.rewards.shape[1], None
+    arms_per_round = rounds._fewest_arms() if k and k > 1 else count
+    width = k and min(k, arms_per_round)
+    if type(policy) in (Uniform, Popularity) and arms_per_round == count:
+        with without_features(policy, table) as seen:
+            return _play_in_kernel(*seen, width, report)
+    if has_engine(policy):
+        with locked(policy) as engine:
+            table = align_rounds(engine, table)
+            if not runs_own_code(policy):
+                check_rounds(engine, table)
+                if not engine.rule.chances and arms_per_round == count:
+                    return _play_in_kernel(engine, table, width, report)
+                engine.columns = engine.columns or (table.columns if len(rounds) else None)
+            columns = column_arms(engine, table)
+    if columns is None and table.has_contexts:
+        columns = range(count)
 
-    with policy._lock:
-        features = _aligned(policy, rounds)
-        batch = _describe(policy, rounds, features)
-        batch.k, batch.records, batch.picks = width, address_of(tickets), address_of(picks)
-        batch.picked_items = address_of(items)
-        batch.earned, batch.propensities = address_of(paid), address_of(propensities)
-        policy._state.shelf.make_room_for(count)
-        policy._state.scoring(batches.play)
-        driver = policy._state.learning(batches.play)
-        columns = _column_arms(policy, count) if rounds.candidates is None else None
-        with _seated(policy, rounds, batch, columns, items):
-            chunk = 16
-            while batch.done < n_rounds:
-                started, batch.size = time.perf_counter(), min(batch.done + chunk, n_rounds)
-                policy._columns = policy._columns or rounds._columns
-                policy._run(driver, batch, width)
-                fitting = chunk * _CHUNK_SECONDS / (time.perf_counter() - started)
-                chunk = max(1, min(8 * chunk, int(fitting)))
-                report(batch.done)
-
-    arms = items if columns is None else id_array(columns)[picks]
-    shape = picks.shape if k is not None else (n_rounds,)
-    known = None if np.isnan(propensities).any() else propensities.reshape(shape)
-    return Result(picks.reshape(shape), arms.reshape(shape), paid.reshape(shape), known)
-
-
-def _aligned(policy: Policy, rounds: Rounds) -> FloatArray:
-    """The features, in the order of the policy's columns if both have names."""
-    order = rounds._columns and policy._columns and column_order(rounds._columns, policy._columns)
-    return np.ascontiguousarray(rounds.features[..., order]) if order else rounds.features
+    picks = np.empty((len(rounds), width or 1), np.int64)
+    propensities = np.empty(picks.shape)
+    users = [None] * len(rounds) if rounds.users is None else rounds.users.tolist()
+    for t, user in enumerate(users):
+        if table.candidates is None:
+            features, arms = table.features[t], columns and list(columns)
+        else:
+            features, arms = table.features[table.candidates[t]], table.candidates[t].tolist()
+        shown = show(policy, features, user, arms, width)
+        shown.reward(policy, table.rewards[t, shown.indices].tolist())
+        picks[t], propensities[t] = shown.indices, shown.propensities
+        report(t + 1)
+    items = picks if table.candidates is None else np.take_along_axis(table.candidates, picks, 1)
+    rewards = np.take_along_axis(table.rewards, picks, 1)
+    return _result(picks, items.copy(), rewards, propensities, columns, width)
 
 
-def _describe(policy: Policy, rounds: Rounds, features: FloatArray) -> batches.Batch:
-    """Check that the policy can play the rounds, and say how kernels step through them."""
-    dim, count = policy.n_features, rounds.rewards.shape[1]
-    policy._check_width(features, "rounds.features")
-    if policy._per == "user" and rounds.users is None:
-        policy._refuse_missing("rounds with users=")
-    batch = batches.Batch(count=count, n_items=count, candidate_stride=dim)
-    batch.features, batch.rewards = address_of(features), address_of(rounds.rewards)
-    if rounds.candidates is not None:
-        batch.items, batch.n_items = address_of(rounds.candidates), len(features)
-    elif features.ndim == 3:
-        batch.round_stride = count * dim
-    elif policy._per == "arm":
-        batch.round_stride, batch.candidate_stride = dim, 0
-    else:
-        raise ValueError(
-            "these rounds have one context for all candidates, which only a per-arm policy can "
-            'tell apart. Use LinUCB(..., per="arm"), or give each candidate its own features.'
-        )
-    if policy._reward_range[1] < LARGEST:  # Otherwise `Rounds` has checked enough.
-        policy._check_rewards(rounds.rewards)
-    policy._check_scale(rounds._peak)
-    return batch
+def _play_in_kernel(
+    engine: Engine, table: RoundTable, k: int | None, report: Callable[[int], None]
+) -> Result:
+    run, chunk, n_rounds = Play(engine, table, k or 1), 16, len(table.rewards)
+    while run.done < n_rounds:
+        started = time.perf_counter()
+        run.play_to(min(run.done + chunk, n_rounds))
+        fitting = chunk * _CHUNK_SECONDS / (time.perf_counter() - started)
+        chunk = max(1, min(8 * chunk, int(fitting)))
+        report(run.done)
+    return _result(run.picks, run.items, run.rewards, run.propensities, run.column_arms, k)
 
 
-def _column_arms(policy: Policy, count: int) -> Sequence[Id] | None:
-    """For a per-arm policy, which arm each column is."""
-    if policy._per != "arm":
-        return None
-    known, columns = set(policy.arms), set(range(count))
-    return (
-        range(count) if known <= columns or columns <= known else policy._lineup.default_for(count)
-    )
-
-
-@contextlib.contextmanager
-def _seated(
-    policy: Policy,
-    rounds: Rounds,
-    batch: batches.Batch,
+def _result(
+    picks: IntArray,
+    items: IntArray,
+    rewards: FloatArray,
+    propensities: FloatArray,
     columns: Sequence[Id] | None,
-    picked_items: IntArray,
-) -> Iterator[None]:
-    """Tell the batch the slots of the rounds' users or arms."""
-    users = np.full(len(rounds), -1 if policy._per == "arm" else 0)
-    batch.users = address_of(users)
-    if policy._per == "user" and rounds._users is not None:
-        names, codes = rounds._users
-        with policy._on_trial(
-            names, lambda: names[: codes[: batch.done].max(initial=-1) + 1]
-        ) as slots:
-            users[:] = slots[codes]
-            policy._state.reserve_models(slots, batch.k * np.bincount(codes))
-            yield
-    elif policy._per == "arm" and rounds.candidates is not None:
-        offered, arms = np.unique(rounds.candidates), np.zeros(len(rounds.features), np.int64)
-        batch.arms = address_of(arms)
-
-        def chosen() -> list[Id]:
-            return encode("arms", picked_items[: batch.done].ravel()).distinct
-
-        with policy._on_trial(offered.tolist(), chosen) as slots:
-            arms[offered] = slots
-            yield
-    else:
-        arms = np.array(policy._enrol(columns or []), np.int64)
-        batch.arms = address_of(arms)
-        yield
+    k: int | None,
+) -> Result:
+    arms, shape = items if columns is None else id_array(columns)[picks], picks.shape if k else -1
+    known = None if np.isnan(propensities).any() else propensities.reshape(shape)
+    return Result(picks.reshape(shape), arms.reshape(shape), rewards.reshape(shape), known)

@@ -1,1 +1,3 @@
 """Saved files, and the snapshots that they hold."""
+
+from dynucb.storage._archive import VERSION, Snapshot, blaming, read, require, write

@@ -9,6 +9,7 @@ import shutil
 import struct
 import tokenize
 import zipfile
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+#: The newest version. A file has the oldest one that can hold all that is in it.
 FORMAT, VERSION = "dynucb", 1
 
 #: What reading a zip or an array's header raises when its bytes are wrong.
@@ -64,6 +66,16 @@ def require(condition: object, fault: str) -> None:
     """Refuse a snapshot unless `condition` holds."""
     if not condition:
         raise InconsistentError(fault)
+
+
+@contextlib.contextmanager
+def blaming(source: str, remedy: str = "Restore it from a backup.") -> Iterator[None]:
+    """Put into words whatever goes wrong while a snapshot is taken apart."""
+    try:
+        yield
+    except (KeyError, TypeError, ValueError) as error:
+        fault = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise ValueError(f"{source} is inconsistent: {fault}. {remedy}") from None
 
 
 def write(path: str | os.PathLike[str], snapshot: Snapshot) -> None:

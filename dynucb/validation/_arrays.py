@@ -8,12 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb.kernels.state.policy import LARGEST
 from dynucb.validation._messages import shown
 
 FloatArray: TypeAlias = NDArray[np.float64]
 IntArray: TypeAlias = NDArray[np.int64]
 
+#: The largest magnitude of a feature, reward, weight or setting. Products of them stay finite.
+LARGEST = 1e30
 #: Sparse input is made dense, up to this many numbers in one argument. They take 1 GiB.
 MOST_MADE_DENSE = 2**27
 

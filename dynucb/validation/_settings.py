@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dynucb.kernels.state.policy import LARGEST
-from dynucb.validation._arrays import refuse_masked
+from dynucb.validation._arrays import LARGEST, refuse_masked
 from dynucb.validation._messages import shown
 
 T = TypeVar("T")

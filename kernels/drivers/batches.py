@@ -5,7 +5,6 @@ Each driver works from `batch.done` on and counts it up, so Python can add memor
 
 from dynucb.kernels.drivers.checking import (
     BAD_SHAPE,
-    BEYOND_LIMIT,
     NO_ROOM,
     NOT_FINITE,
     score_and_check,
@@ -22,7 +21,7 @@ from dynucb.kernels.jit.simd import LANES
 from dynucb.kernels.jit.structs import Struct
 from dynucb.kernels.state.candidates import want, want_rows
 from dynucb.kernels.state.owners import expect, owner_at
-from dynucb.kernels.state.policy import LARGEST, PolicyState, has_room
+from dynucb.kernels.state.policy import PolicyState, has_room
 
 CHOSEN = -2  # in place of a leader: the whole record is written
 FETCHED = 128  # candidates of a round whose rewards and row numbers are fetched ahead
@@ -54,6 +53,9 @@ class Batch(Struct):
     picked_items: Ints
     earned: Floats
     propensities: Floats
+    free_slots: Ints  # for the arms that are chosen while their entry of `arms` is -1, in turn
+    newcomers: Ints  # out: those arms
+    n_newcomers: int
 
 
 @inline
@@ -66,10 +68,8 @@ def point_at(policy: PolicyState, batch: Batch, t: int) -> None:
     """Set up `policy.candidates`."""
     candidates = policy.candidates
     candidates.count, candidates.user, candidates.arms = batch.count, batch.users[t], batch.arms
-    candidates.features, candidates.stride = (
-        batch.features + t * batch.round_stride,
-        batch.candidate_stride,
-    )
+    candidates.features = batch.features + t * batch.round_stride
+    candidates.stride = batch.candidate_stride
     candidates.items = batch.items + t * batch.count if batch.items else candidates.in_order
 
 
@@ -88,7 +88,7 @@ def look_ahead(policy: PolicyState, batch: Batch, t: int) -> None:
     candidates.n_wanted = 0
     if t + 1 >= batch.size:
         return
-    if policy.compact_rows:  # Only users are too many to stay in the cache.
+    if policy.per_user:  # Only users are too many to stay in the cache.
         if batch.users[t] >= 0:
             expect(policy, candidates, batch.users[t])
         if batch.users[t + 1] >= 0:
@@ -126,7 +126,8 @@ def find_leaders(policy: PolicyState, batch: Batch) -> int:
 
 @entry
 def select_many(policy: PolicyState, batch: Batch) -> int:
-    """Write the record of every round, with no learning in between."""
+    """Write the record of every round, with no learning in between. A refusal draws nothing."""
+    before = policy.random.state
     for t in range(batch.done, batch.size):
         record, leader = record_of(policy, batch, t), batch.leaders[t] if batch.leaders else -1
         if leader == CHOSEN:
@@ -134,15 +135,24 @@ def select_many(policy: PolicyState, batch: Batch) -> int:
         point_at(policy, batch, t)
         if leader < 0:
             look_ahead(policy, batch, t + 1)
-            if not score_and_check(policy, 1):
-                return BEYOND_LIMIT
-            if not choose(policy, record, 1):
+            if not (score_and_check(policy, 1) and choose(policy, record, 1)):
+                policy.random.state = before
                 return NOT_FINITE
         else:
             index = follow_leader(policy, record, leader)
             if index != leader:
                 write_features(policy, record, index)
     return 0
+
+
+@inline
+def slot_of_arm(batch: Batch, arm: int) -> int:
+    """An arm gets its slot when it is first chosen."""
+    if batch.arms[arm] < 0:
+        batch.arms[arm] = batch.free_slots[batch.n_newcomers]
+        batch.newcomers[batch.n_newcomers] = arm
+        batch.n_newcomers += 1
+    return batch.arms[arm]
 
 
 @entry
@@ -163,17 +173,13 @@ def play(policy: PolicyState, batch: Batch) -> int:
         total = 0.0
         for i in range(t * k, (t + 1) * k):
             start = batch.records + (i - t * k) * stride
-            index = int(view(Record, start).index)
-            reward = batch.rewards[t * batch.count + index]
-            if not (abs(reward) <= LARGEST and within(start + RECORD_HEADER, policy.dim, LARGEST)):
+            index, x = int(view(Record, start).index), start + RECORD_HEADER
+            item, reward = candidates.items[index], batch.rewards[t * batch.count + index]
+            if not (abs(reward) <= policy.ceiling and within(x, policy.dim, policy.ceiling)):
                 return NOT_FINITE
-            slot = candidates.arms[candidates.items[index]] if policy.per_arm else candidates.user
-            learn_row(policy, slot, start + RECORD_HEADER, reward, 1.0)
-            batch.picks[i], batch.picked_items[i], batch.earned[i] = (
-                index,
-                candidates.items[index],
-                reward,
-            )
+            policy.item = slot_of_arm(batch, item) if policy.reads_arms else -1
+            learn_row(policy, policy.item if policy.per_arm else candidates.user, x, reward, 1.0)
+            batch.picks[i], batch.picked_items[i], batch.earned[i] = index, item, reward
             batch.propensities[i] = view(Record, start).propensity
             total += reward
         give_feedback(policy.explorer, view(Record, batch.records), total / k)

@@ -26,6 +26,7 @@ class Log(Struct):
     weights: Floats  # all positive
     weight_stride: int  # 1, or 0 if they are all the same
     slots: Ints
+    items: Ints  # null, or the slot of each row's item
 
 
 @routine
@@ -44,10 +45,17 @@ def learn(policy: PolicyState, log: Log) -> int:
         if not has_room(policy, 1):
             return NO_ROOM
         prefetch(view(Floats, owner_at(policy, log.slots[min(i + LOOKAHEAD, log.size - 1)])))
-        x = log.features + i * log.stride
+        x, policy.item = log.features + i * log.stride, log.items[i] if log.items else -1
         learn_row(policy, log.slots[i], x, log.rewards[i], log.weights[i * log.weight_stride])
         log.done = i + 1
     return 0
+
+
+@entry
+def update(policy: PolicyState, slot: int, record: Floats, reward: float, weight: float) -> None:
+    """Learn from one decision, and tell the explorer what it paid. There must be room."""
+    learn_row(policy, slot, record + RECORD_HEADER, reward, weight)
+    give_feedback(policy.explorer, view(Record, record), reward)
 
 
 @entry

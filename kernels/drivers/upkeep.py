@@ -2,7 +2,7 @@
 
 import math
 
-from dynucb.kernels.jit.compiling import entry
+from dynucb.kernels.jit.compiling import brief_entry, entry
 from dynucb.kernels.jit.pointers import Floats, Ints, Vectors, address, view
 from dynucb.kernels.linalg.factor import allow_for_rounding, refactor
 from dynucb.kernels.linalg.layout import Model, factor_size
@@ -13,10 +13,10 @@ from dynucb.kernels.state.policy import PolicyState
 
 
 @entry
-def start_owner(policy: PolicyState, slot: int, home: int) -> None:
+def start_owner(policy: PolicyState, slot: int, home: int, born: int) -> None:
     """Make an empty slot that of a newcomer."""
     owner = owner_at(policy, slot)
-    owner.home, owner.born = home, policy.n_updates
+    owner.home, owner.born = home, born
     policy.owners.used = max(policy.owners.used, slot + 1)
 
 
@@ -56,6 +56,20 @@ def vet_models(addresses: Ints, count: int) -> None:
     """Finish models that were restored. Nobody knows if they were once solved from their sums."""
     for i in range(count):
         allow_for_rounding(view(Model, addresses[i]))
+
+
+@entry
+def solve_models(policy: PolicyState, addresses: Ints, count: int) -> None:
+    """Solve models afresh from their sums."""
+    for i in range(count):
+        refactor(view(Model, addresses[i]), policy.work)
+
+
+@brief_entry
+def add_row(policy: PolicyState, slot: int, x: Floats, reward: float) -> None:
+    """Add one row to the owner in `slot`."""
+    write_row(policy.row, x, policy.dim, reward, 1.0)
+    learn(policy, slot)
 
 
 @entry

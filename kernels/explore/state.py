@@ -4,7 +4,8 @@ from dynucb.kernels.jit.pointers import Floats
 from dynucb.kernels.jit.structs import Struct
 from dynucb.kernels.state.random import Random
 
-FIXED, DECREASING, GRADIENT, THOMPSON, SQUARE = range(5)
+#: The last kind makes its choices in Python, from scores alone.
+FIXED, DECREASING, GRADIENT, THOMPSON, SQUARE, PYTHON = range(6)
 
 #: Where a `Record` has its fields, in floats, and where they end.
 INDEX, PROPENSITY, DRAW, EPSILON, CHANCE, REMOVALS, RECORD_HEADER = range(7)

@@ -143,9 +143,11 @@ class Routine(_Kernel):
 class Entry(_Kernel, Generic[R]):
     """A kernel that Python calls. Pointers and structs are passed as ints."""
 
+    releases_gil = True
+
     @_Once
     def dispatcher(self) -> Any:
-        return self._build(numba.njit, nogil=True, no_cfunc_wrapper=True)
+        return self._build(numba.njit, nogil=self.releases_gil, no_cfunc_wrapper=True)
 
     @_Once
     def compiled(self) -> Callable[..., R]:
@@ -169,6 +171,13 @@ def address_of_routine(function: object) -> Any:
 def entry(function: Callable[..., R]) -> Entry[R]:
     """Make `function` an `Entry`."""
     return Entry(function)
+
+
+def brief_entry(function: Callable[..., R]) -> Entry[R]:
+    """The same, but it keeps the GIL, so that no other thread can fork while it runs."""
+    kernel = entry(function)
+    kernel.releases_gil = False
+    return kernel
 
 
 def _routines_called_by(function: FunctionType) -> Iterator[Routine]:

@@ -1,8 +1,8 @@
 """Python objects, for kernels that take them just as the user gave them.
 
 Checking an argument in Python costs as much as scoring several candidates. So a kernel reads the
-plain kinds itself and refuses all others, which Python then converts or explains. Reading and
-calling need the GIL, unless a function says otherwise. `is` compares objects, as in Python.
+plain kinds itself and refuses all others, which Python then converts or explains. All of it
+needs the GIL. `is` compares objects, as in Python.
 """
 
 import math
@@ -26,7 +26,6 @@ from dynucb.kernels.jit.pointers import (
     Pointer,
     PointerType,
     ShortInts,
-    address,
     view,
 )
 from dynucb.kernels.jit.primitives import numba_type
@@ -35,6 +34,7 @@ from dynucb.kernels.jit.structs import Struct
 T = TypeVar("T")
 
 HEAD = object.__basicsize__ // WORD  # words before an object's own fields. The last is its class
+SHORT_INT = 64  # An int's first field grows with its digits. Below this, any Python can print it.
 
 
 class _ObjectType(PointerType):
@@ -86,8 +86,12 @@ _FLOAT, _BOOL, _ARRAY = map(_known, (float, bool, np.ndarray))
 _FLOAT64, _FLOAT32, _NUMPY_BOOL = map(_known, (np.float64, np.float32, np.bool_))
 
 
+C_FUNCTIONS: list[str] = []
+
+
 def _python(name: str, result: type[T] | None, *parameters: Any) -> Callable[..., T]:
     """A function of Python's C interface."""
+    C_FUNCTIONS.append(name)
     signature = numba_type(result)(*map(numba_type, parameters))
     return cast(Callable[..., T], types.ExternalFunction(name, signature))
 
@@ -116,7 +120,7 @@ _float_of = _python("PyFloat_AsDouble", float, Object)
 _saturated = _python("PyNumber_AsSsize_t", int, Object, Object)
 
 
-class _Array(Struct):
+class Array(Struct):
     """The fields of an array, which NumPy's C interface fixes."""
 
     data: Floats
@@ -128,9 +132,9 @@ class _Array(Struct):
     flags: int
 
 
-_AXES, _FLAGS = 2, 12  # in halves of words
-_CONTIGUOUS_AND_ALIGNED = 0x101
-_LETTER, _BYTE_ORDER = 1, 2  # the bytes of a dtype's second word that hold these
+AXES, FLAGS = 2, 12  # in halves of words
+CONTIGUOUS_AND_ALIGNED = 0x101
+LETTER, BYTE_ORDER = 1, 2  # the bytes of a dtype's second word that hold these
 _DOUBLE, _SWAPPED = ord("d"), ord(">" if sys.byteorder == "little" else "<")
 
 
@@ -150,17 +154,24 @@ def length_of(given: Object) -> int:
 
 @inline
 def matrix_of(given: Object) -> tuple[Floats, int, int, int]:
-    """The start, axes, rows and columns of float64 in C order. This needs no GIL.
+    """The start, axes, rows and columns of float64 in C order.
 
     A vector counts as one row. Anything else has no axes and no columns.
     """
-    array, halves = view(_Array, given + HEAD), view(ShortInts, given + HEAD)
-    if class_of(given) is _ARRAY and 1 <= halves[_AXES] <= 2:
-        axes, letters = int(halves[_AXES]), view(_Letters, array.dtype + (HEAD + 1))
-        is_native = letters[_LETTER] == _DOUBLE and letters[_BYTE_ORDER] != _SWAPPED
-        if is_native and halves[_FLAGS] & _CONTIGUOUS_AND_ALIGNED == _CONTIGUOUS_AND_ALIGNED:
+    array, halves = view(Array, given + HEAD), view(ShortInts, given + HEAD)
+    if class_of(given) is _ARRAY and 1 <= halves[AXES] <= 2:
+        axes, letters = int(halves[AXES]), view(_Letters, array.dtype + (HEAD + 1))
+        is_native = letters[LETTER] == _DOUBLE and letters[BYTE_ORDER] != _SWAPPED
+        if is_native and halves[FLAGS] & CONTIGUOUS_AND_ALIGNED == CONTIGUOUS_AND_ALIGNED:
             return array.data, axes, array.shape[0] if axes == 2 else 1, array.shape[axes - 1]
     return view(Floats, 0), 0, 0, 0
+
+
+@inline
+def ints_of(given: Object) -> tuple[Ints, int]:
+    """The start and the length of what must be a vector of int64."""
+    array = view(Array, given + HEAD)
+    return view(Ints, array.data), array.shape[0]
 
 
 @inline
@@ -177,5 +188,7 @@ def number_of(given: Object) -> float:
 
 @inline
 def is_id(given: Object) -> bool:
-    """Whether it is a plain int or str, whose lookup in a dict runs no Python code."""
-    return address(given) != 0 and (class_of(given) is INT or class_of(given) is STR)
+    """Whether it is a plain str or a short int, whose lookup in a dict runs no Python code."""
+    if not given:
+        return False
+    return class_of(given) is STR or (class_of(given) is INT and abs(length_of(given)) < SHORT_INT)

@@ -1,14 +1,16 @@
 """The hierarchical model with overlapping clusters, which refits its own settings as it learns."""
 
-from dynucb.kernels.clustering.mixture import Mixed, blend_centres, meet
+from dynucb.kernels.clustering.mixture import MOST_CLUSTERS, Mixed, blend_centres, meet
 from dynucb.kernels.clustering.pooling import sample_pooled, score_pooled
-from dynucb.kernels.clustering.refitting import advance, start_sweep
+from dynucb.kernels.clustering.refitting import FIRST_RIDGE, SHARED_RIDGE, advance, start_sweep
 from dynucb.kernels.jit.compiling import entry, inline, routine
 from dynucb.kernels.linalg.products import solve
 from dynucb.kernels.linalg.update import dot
 from dynucb.kernels.state.candidates import Candidates
 from dynucb.kernels.state.owners import keep_row, owner_at, promote
 from dynucb.kernels.state.random import Random
+
+__all__ = ["FIRST_RIDGE", "MOST_CLUSTERS", "SHARED_RIDGE"]  # for the Python side
 
 GROWTH = 0.1  # A sweep should end while the rows grow by this share,
 VISITS = 1 / 3, 5.0  # but each row pays for at least and at most so many visits.

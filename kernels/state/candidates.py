@@ -21,7 +21,7 @@ class Candidates(Struct):
     features: Floats
     stride: int  # dim, or 0 if all arms share one context
     items: Ints
-    arms: Ints  # slots, negative for new arms. Only per-arm models read them
+    arms: Ints  # slots, negative for new arms. It may be null, unless owners are arms
 
     places: int  # how many of the highest scores the caller needs, or 0 for all that there is
     leader: int  # if that is 1, scoring may just name a sole leader. Otherwise it leaves this at -1
@@ -37,7 +37,7 @@ class Candidates(Struct):
 
     capacity: int
     in_order: Ints  # 0, 1, 2, ...: the items of a plain matrix
-    named: Ints  # scratch: the number of arms that a call names, and then their slots
+    named: Ints  # scratch: the slots of the arms that a call names
     means: Floats
     widths: Floats
     scores: Floats

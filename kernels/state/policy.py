@@ -11,9 +11,6 @@ from dynucb.kernels.state.candidates import Candidates
 from dynucb.kernels.state.random import Random
 from dynucb.kernels.state.table import Table
 
-#: The largest magnitude of a feature, reward, weight or setting. Products of them stay finite.
-LARGEST = 1e30
-
 
 class PolicyState(Struct):
     """A model adds its own fields in a subclass. The drivers see only these."""
@@ -30,15 +27,20 @@ class PolicyState(Struct):
     dim: int
     alpha: float
     n_updates: int
-    limit: float  # features beyond this magnitude go back to Python
+    ceiling: float  # no feature, reward or weight may pass this magnitude
+    limit: float  # features beyond this one go back to Python
     least_reward: float
     most_reward: float
+    usual_reward: float  # and so do rewards beyond this one
     removals: int  # how many arms have been removed, which dates each decision
     explorer: Explorer
     random: Random
 
     owners: Table  # of `Owner`: users, or arms, or the one owner of a shared model
-    per_arm: int  # whether owners are arms
+    per_user: int  # whether owners are users
+    per_arm: int  # or arms
+    reads_arms: int  # whether the model is told its candidates' slots, as owners or as items
+    places_strangers: int  # whether a stranger's first cluster depends on her id
     compact_rows: int  # an owner with no more rows than this holds them in place of a model
     models: Table  # of `Model`
     margin: int  # the most models that one row can take, besides its owner's
@@ -48,6 +50,7 @@ class PolicyState(Struct):
     replayed: Model  # scratch, for an owner who has no model
     row: Floats  # the row being learned, sqrt(weight) [x r 0 ...]
     weight: float  # its weight
+    item: int  # and the slot of its item, or -1. Only a model that has items may read it
     held_row: Floats  # scratch of the same size
     work: Floats  # any kernel may overwrite it
     candidates: Candidates

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dynucb.kernels.jit.compiling import inline
+from dynucb.kernels.jit.compiling import entry, inline
 from dynucb.kernels.jit.structs import Struct
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
@@ -28,6 +28,11 @@ def uniform(random: Random) -> float:
     z = (z ^ (z >> np.uint64(30))) * _MIX1
     z = (z ^ (z >> np.uint64(27))) * _MIX2
     return float(np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
+
+
+@entry
+def draw_uniform(random: Random) -> float:
+    return uniform(random)
 
 
 @inline

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from dynucb import AutoUCB, DynUCB, GradientLinUCB, LinUCB
 from dynucb.distributed import _fit, fit
 from dynucb.distributed._layout import Layout
-from dynucb.distributed._owners import adopt, emptied
 from dynucb.distributed._parquet import find_files
 from dynucb.distributed._summing import add_up, sum_files, unpack
+from dynucb.engine import adopt
+from dynucb.policies import emptied, engine_of
 from tests.distributed.evidence import (
     DIM,
     OFFER,
@@ -50,9 +51,9 @@ def in_one_process(kind):
     if isinstance(policy, DynUCB):
         snapshot, policy = policy._snapshot(), KINDS[kind]()
         snapshot.arrays["owner_home"][:] = list(map(policy.cluster_of, snapshot.header["ids"]))
-        adopt(policy, snapshot)
-        policy._state.struct.n_updates = snapshot.header["n_updates"]
-        policy._rebuild()
+        adopt(engine_of(policy), snapshot)
+        engine_of(policy).n_updates = snapshot.header["n_updates"]
+        engine_of(policy).model.rebuild()
         policy.recluster()
     return policy
 
@@ -93,13 +94,15 @@ def test_the_fit_equals_that_of_one_process(tmp_path, monkeypatch, kind, cuts, n
 def test_any_partitioning_gives_the_same_sums(tmp_path_factory, kind, seed, cuts, n_buckets):
     """The two stages, without Ray between them."""
     files, blank = find_files(write(tmp_path_factory.mktemp("log"), seed, cuts)), KINDS[kind]()
-    layout = Layout(("x", "y", "z"), "r", "w", {"user": "u", "arm": "a"}.get(blank._per), DIM)
+    layout = Layout(
+        ("x", "y", "z"), "r", "w", {"user": "u", "arm": "a"}.get(engine_of(blank).per), DIM
+    )
     listed = pa.table({"number": range(len(files)), "file": list(map(pickle.dumps, files))})
-    sums = pa.concat_tables(sum_files(listed, layout, blank._per, blank.ridge, n_buckets))
+    sums = pa.concat_tables(sum_files(listed, layout, engine_of(blank).per, blank.ridge, n_buckets))
     policy, buckets = emptied(blank), sums["bucket"].to_numpy()
     for bucket in set(buckets):
         if block := add_up(sums.filter(buckets == bucket), blank):
-            adopt(policy, unpack(block, 0))
+            adopt(engine_of(policy), unpack(block, 0))
     assert_same_sums(policy, in_one_process(kind))
     assert sum(sums[0] for sums in sums_by_owner(policy).values()) == 450
 

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dynucb.distributed._owners import adopt, emptied
 from dynucb.distributed._routing import deal, shards_of
-from dynucb.distributed._shard import Letter, Shard
-from dynucb.distributed._totals import others_of
+from dynucb.distributed._shard import Letter, Shard, others_of
+from dynucb.engine import adopt
 from dynucb.engine._memory import store_words
+from dynucb.policies import emptied, engine_of
 from dynucb.validation._ids import encode
 from tests.distributed.evidence import (
     DIM,
@@ -51,9 +51,9 @@ class Shards:
         policy = emptied(self.blank)
         for shard in self.all:
             for part in shard.users():
-                adopt(policy, part)
-        policy._state.struct.n_updates = self.n_updates
-        policy._rebuild()
+                adopt(engine_of(policy), part)
+        engine_of(policy).n_updates = self.n_updates
+        engine_of(policy).model.rebuild()
         return policy
 
 
@@ -116,7 +116,7 @@ def test_a_cluster_that_a_kernel_sums_afresh_gets_the_other_shards_back():
     shards.sync()
     homes = [shards.summed_afresh().cluster_of(user) for user in USERS]
     for shard in shards.all:  # As after billions of changes: the next move sums afresh.
-        clusters = shard.policy._clusters
+        clusters = engine_of(shard.policy).model.clusters
         store_words(clusters.starts(clusters.numbers), clusters._history, np.full((3, 4), 1e99))
     features, rewards, users = some_rows(200, 12, seed=1)
     shards.learn(features, -9 * rewards, users)

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 import dynucb
-from dynucb.engine import _memory
-from dynucb.policies import _auto, _batching, _bulk, _dynucb, _shelf, _state, _workers
+from dynucb.engine import _workers, aligned_zeros
 from tests.policies.kinds import payable
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
@@ -48,7 +47,8 @@ MAKERS = {
 
 @pytest.fixture
 def _fences(monkeypatch):
-    for module in _memory, _state, _shelf, _workers, _batching, _bulk, _dynucb, _auto:
+    modules = [module for name, module in sys.modules.items() if name.startswith("dynucb.")]
+    for module in [m for m in modules if vars(m).get("aligned_zeros") is aligned_zeros]:
         monkeypatch.setattr(module, "aligned_zeros", fenced_zeros)
 
 

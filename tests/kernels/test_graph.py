@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
+from dynucb import engine
 from dynucb.engine._memory import address_of
 from dynucb.kernels.clustering.graph import Graph, cut, cut_off, node_at
 from dynucb.kernels.jit.compiling import entry
 from dynucb.kernels.jit.pointers import Ints
-from dynucb.policies import _graph
+from dynucb.policies import _edges
 
 
 @entry
@@ -31,9 +32,12 @@ def reachable(linked, start):
 @pytest.mark.parametrize("seed", range(5))
 def test_deleting_an_edge_finds_exactly_what_comes_loose(seed):
     n, random = 30, np.random.default_rng(seed)
-    edges, graph = _graph.random_edges(n, seed), _graph.Graph(extra=0)
+    edges, graph = (
+        _edges.random_edges(n, seed),
+        engine.Graph(engine.State(engine.Kernel("club"), "user", 1, 0, 1, 0), extra=0),
+    )
     graph.reserve(n)
-    graph.replace(_graph.sparse(n, edges), np.arange(n))
+    graph.replace(_edges.sparse(n, edges), np.arange(n))
     linked, loose = np.zeros((n, n), bool), np.zeros(n, np.int64)
     linked[*edges.T] = linked[*edges.T[::-1]] = True
 

@@ -51,7 +51,7 @@ def test_at_its_defaults_each_policy_learns_from_raw_columns(name):
 def test_ids_stay_as_typed():
     fitted = dynucb.fit(saved(sample()), "hierarchical", **ROLES)
     assert fitted.arms == ["01", "NA", "café"]
-    assert sorted(fitted.policy._owners.entries()[0]) == ["007", "7", "NA", "ann"]
+    assert sorted(fitted.policy._engine.index.entries()[0]) == ["007", "7", "NA", "ann"]
     assert fitted.policy.n_updates == 120
 
 

@@ -9,6 +9,7 @@ from tests.naive.goblin import GOBLin
 from tests.naive.linear import CLUB, DynUCB, LinUCB
 from tests.naive.logistic import LogisticUCB
 from tests.naive.pooled import AutoUCB, HierarchicalUCB
+from tests.naive.popularity import Popularity
 
 __all__ = [
     "CLUB",
@@ -19,6 +20,7 @@ __all__ = [
     "HierarchicalUCB",
     "LinUCB",
     "LogisticUCB",
+    "Popularity",
     "leaders",
     "thompson_chances",
     "thompson_orders",

@@ -49,6 +49,10 @@ def test_every_public_explorer_is_under_contract():
 @every_policy
 @every_explorer
 class TestContract:
+    @pytest.fixture(autouse=True, params=["fast call", "locked"])
+    def _way(self, request, monkeypatch):
+        monkeypatch.setenv("DYNUCB_FAST_CALL", "0" if request.param == "locked" else "1")
+
     @pytest.fixture
     def policy(self, kind, explore):
         return trained(kind, explore)

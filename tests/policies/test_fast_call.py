@@ -5,13 +5,24 @@ import gc
 import sys
 import threading
 import tracemalloc
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from numba.core.errors import TypingError
 
 import dynucb
-from dynucb.engine import _index
-from tests.policies.kinds import BY_ARM, every_explorer, every_policy, offer, state_of, trained
+from dynucb.engine import _fast_call, _index
+from dynucb.kernels.jit import objects
+from tests.policies.kinds import (
+    BY_ARM,
+    every_explorer,
+    every_policy,
+    offer,
+    play,
+    state_of,
+    trained,
+)
 
 NAMES = [4, "new", 0, 2, 2]
 
@@ -23,8 +34,8 @@ def warm(kind, explore=None):
 
 
 def forbid_care(monkeypatch):
-    monkeypatch.delattr("dynucb.policies._choosing.Choosing._select_carefully")
-    monkeypatch.delattr("dynucb.policies._learning.Learning._update_carefully")
+    monkeypatch.delattr(dynucb.Policy, "_select_with_lock")
+    monkeypatch.delattr(dynucb.Policy, "_update_with_lock")
 
 
 @every_policy
@@ -49,7 +60,7 @@ def test_both_ways_decide_and_learn_alike(kind, explore):
 )
 def test_usual_input_needs_no_care(kind, reward, monkeypatch):
     policy = warm(kind)
-    policy._make_room(50)
+    policy._model.make_room(50)
     forbid_care(monkeypatch)
     for user, arms in ("ann", None), (2, [4, 3, 2, 1, 0]), (np.int64(3), (0, 1, 2, 3, 4)):
         policy.update(policy.select(offer(), user, arms), reward)
@@ -115,7 +126,7 @@ def test_calls_neither_leak_references_nor_drop_them(kind):
     assert after - before < 10_000
 
 
-@pytest.mark.parametrize("field", ["arm", "_ticket", "_rewarded", "_columns"])
+@pytest.mark.parametrize("field", ["arm", "_record", "_rewarded", "_columns"])
 def test_a_decision_that_lacks_a_field_raises(field):
     policy = warm("per-arm")
     decision = policy.select(offer())
@@ -137,10 +148,10 @@ def test_a_change_just_before_the_native_call_is_seen(method):
             else (policy.set_params(ridge=2.0), gc.collect())
         )
     ]
-    policy._make_room(1)
+    policy._model.make_room(1)
 
     def hook(frame, event, function):
-        if event == "c_call" and function.__name__ == "instant" and changes:
+        if event == "c_call" and function.__name__ == "fast_call" and changes:
             changes.pop()()
 
     sys.setprofile(hook)
@@ -150,3 +161,40 @@ def test_a_change_just_before_the_native_call_is_seen(method):
         sys.setprofile(None)
     assert not changes
     assert result.arm == "new" if method == "select" else policy.n_updates == 1
+
+
+def is_native(policy):
+    return [type(call) is type(len) for call in (policy._fast.select, policy._fast.update)]
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "value"),
+    [
+        (objects, "FLAGS", 10),
+        (objects, "AXES", 3),
+        (objects, "LETTER", 0),
+        (objects, "SHORT_INT", 1),
+        (objects, "C_FUNCTIONS", ["PyNothing_New"]),
+        (_fast_call, "HEAD", 1),
+        (_fast_call.sysconfig, "get_config_var", lambda name: 1),
+        (_fast_call, "address_of_routine", Mock(side_effect=TypingError("a later Numba"))),
+        (_fast_call.os, "environ", {"DYNUCB_FAST_CALL": "0"}),
+    ],
+)
+def test_a_failed_assumption_leads_to_the_locked_way(module, name, value, monkeypatch):
+    quick = warm("mean")
+    assert is_native(quick) == [True, True]
+    for cached in "layout_of", "_define":
+        monkeypatch.setattr(_fast_call, cached, getattr(_fast_call, cached).__wrapped__)
+    monkeypatch.setattr(module, name, value)
+    locked = warm("mean")
+    assert is_native(locked) == [False, False]
+    assert play(locked) == play(quick)
+
+
+@pytest.mark.parametrize("kind", ["per-user", "club", "hierarchical"])
+def test_a_stranger_is_served_natively(kind, monkeypatch):
+    policy = warm(kind)
+    expected = policy.predict(offer(), "stranger").score.argmax()
+    forbid_care(monkeypatch)
+    assert policy.select(offer(), "stranger").index == expected

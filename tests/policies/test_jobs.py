@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 import dynucb
-from dynucb.engine import _threads
-from dynucb.policies import _workers
+from dynucb.engine import _threads, _workers
 from tests.policies.kinds import (
     DIM,
     EXPLORERS,
@@ -76,8 +75,8 @@ def test_contexts_are_chosen_for_as_by_one_select_after_another(kind, explore, n
     contexts[::50] = 0
     expected = [alone.select(context, arms=arms) for context in contexts]
     batch = batched.set_params(n_jobs=n_jobs).select_many(contexts, arms=arms)
-    assert [(d.arm, d.propensity, d._ticket) for d in batch] == [
-        (d.arm, d.propensity, d._ticket) for d in expected
+    assert [(d.arm, d.propensity, d._record) for d in batch] == [
+        (d.arm, d.propensity, d._record) for d in expected
     ]
     assert_same_state(alone, batched)
 

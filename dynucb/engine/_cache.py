@@ -10,8 +10,6 @@ from dynucb import kernels
 from dynucb.engine._cache_folders import folder_for, folders, holds, write_fault
 from dynucb.kernels.jit.compiling import Entry, Routine, _fingerprint
 
-Kernel = Entry[Any] | Routine
-
 
 class Cache(NamedTuple):
     folder: Path
@@ -25,15 +23,20 @@ class Cache(NamedTuple):
         return self.cached == self.kernels
 
 
-def all_kernels() -> list[Kernel]:
+def _all_kernels() -> list[Entry[Any] | Routine]:
     modules = pkgutil.walk_packages(kernels.__path__, f"{kernels.__name__}.")
     members = (m for module in modules for m in vars(importlib.import_module(module.name)).values())
     return list(dict.fromkeys(m for m in members if isinstance(m, Entry | Routine)))
 
 
-def survey() -> Cache:
+def compile_all() -> None:
+    for kernel in _all_kernels():
+        _ = kernel.compiled if isinstance(kernel, Entry) else kernel.address
+
+
+def survey_cache() -> Cache:
     """Look at the cache, without compiling or writing anything."""
-    functions, used, cached = [kernel.function for kernel in all_kernels()], set(), 0
+    functions, used, cached = [kernel.function for kernel in _all_kernels()], set(), 0
     for function in functions:
         name = f"{function.__name__}_{_fingerprint()}"
         if folder := folder_for(function, name):

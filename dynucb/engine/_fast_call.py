@@ -1,0 +1,173 @@
+"""`select` and `update` as built-in functions, since even Numba's own calls cost too much.
+
+Their kernels read Python's objects straight from memory. `layout_of` checks all that they assume.
+Where that fails, or with DYNUCB_FAST_CALL=0, they decline every call, and so each takes the lock.
+"""
+
+import ctypes
+import os
+import sys
+import sysconfig
+import threading
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba.core.errors import NumbaError
+
+from dynucb.engine._engine import Engine
+from dynucb.engine._requests import Request
+from dynucb.kernels.drivers import fast_call
+from dynucb.kernels.jit import objects
+from dynucb.kernels.jit.compiling import address_of_routine
+from dynucb.kernels.jit.objects import HEAD
+from dynucb.kernels.jit.pointers import WORD
+
+_METH_FASTCALL = 0x80  # the arguments come as an array
+_PUBLIC_FIELDS, _PRIVATE_FIELDS = (
+    ("arm", "index", "user"),
+    ("record", "columns", "rewarded", "serial"),
+)
+
+
+class FastCall:
+    """`select(features, user, arms)` gives a decision, and `update(decision, reward, weight)` True.
+
+    Each gives something false instead if it has declined, as it does until it has been loaded.
+    """
+
+    def __init__(
+        self, engine: Engine, lock: object, decision_class: type, serials: list[Iterator[int]]
+    ) -> None:
+        self._engine, self._lock, self._decisions = engine, lock, (decision_class, serials)
+        self.select: Callable[..., Any] = _decline
+        self.update: Callable[..., Any] = _decline
+
+    def retry(self, request: Request, are_named: bool) -> Any:
+        """`select` once more, for a caller who holds the lock and has read the request."""
+        engine = self._engine
+        if self.select is _decline:
+            engine.state.load_score()
+            self.select = self._built_in(fast_call.select)
+        engine.state.scores.make_room_for(request.size)
+        arms, slot = request.arms if are_named else None, engine.slot_for(request.user)
+        return self.select(request.features, request.user, arms, slot)
+
+    def load_update(self) -> None:
+        if self.update is _decline:
+            self._engine.state.load_learn()
+            self.update = self._built_in(fast_call.update)
+
+    def retire(self) -> None:
+        """The policy has another engine now. An `update` that is about to start must decline."""
+        self._engine.state.fields.cramped = True
+
+    def _built_in(self, routine: object) -> Callable[..., Any]:
+        (decision_class, serials), state = self._decisions, self._engine.state
+        layout = layout_of(decision_class) if os.environ.get("DYNUCB_FAST_CALL") != "0" else None
+        if layout is None or not (definition := _define(routine)):
+            return _stay_slow
+        arms = state.index if state.arms is None else state.arms
+        layout.serials = id(serials)  # type: ignore[assignment]
+        lookups = state.index.dicts, arms.dicts, getattr(arms, "defaults", None)
+        own = bytes(layout), state.address, self._lock, *lookups, state, serials  # to keep them
+        new = ctypes.PYFUNCTYPE(
+            ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+        )
+        function: Callable[..., Any] = new(("PyCFunction_NewEx", ctypes.pythonapi))(
+            definition, own, None
+        )
+        return function
+
+
+def _decline(*arguments: object) -> None:
+    """Stands in until the first call."""
+
+
+def _stay_slow(*arguments: object) -> None:
+    """Stands in for good."""
+
+
+class _MethodDef(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+@cache
+def _define(routine: object) -> int:
+    """The address of a built-in function's definition, or 0 if this Numba cannot compile it."""
+    try:
+        definition = _MethodDef(b"fast_call", address_of_routine(routine), _METH_FASTCALL)
+    except NumbaError:
+        return 0
+    # Python reads the definition until the function is freed, which may be after this module is.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))
+    return ctypes.addressof(definition)
+
+
+@cache
+def layout_of(decision_class: type) -> fast_call.Layout | None:
+    """Find where this interpreter keeps things, by changing them and looking. None if it cannot."""
+    if sys.implementation.name != "cpython" or sysconfig.get_config_var("Py_GIL_DISABLED"):
+        return None
+    has_functions = all(hasattr(ctypes.pythonapi, name) for name in objects.C_FUNCTIONS)
+    if not (sys.maxsize > 2**32 and has_functions and _objects_fit() and _arrays_fit()):
+        return None
+
+    layout, decision = fast_call.Layout(id(decision_class)), decision_class()
+    for name in *_PUBLIC_FIELDS, *_PRIVATE_FIELDS:
+        setattr(decision, "_" * (name in _PRIVATE_FIELDS) + name, marker := object())
+        if id(marker) not in _words(decision):
+            return None
+        setattr(layout, name, _words(decision).index(id(marker)))
+
+    lock = threading.RLock()
+    before = _words(lock)
+    with lock:
+        held = _words(lock)
+    after = _words(lock)
+    signs = [i for i in range(HEAD, len(held)) if held[i] and not before[i] and not after[i]]
+    layout.holder = signs[0] if signs else 0
+    return layout if signs else None
+
+
+def _objects_fit() -> bool:
+    """Whether an object has its class, its length and a float's value where the kernels look."""
+    sized, floats, half = ([0] * 3, (0,) * 3, bytes(3)), (0.5, np.float64(0.5)), 0x3FE << 52
+    return (
+        all(_words(sample)[HEAD - 1 : HEAD + 1] == [id(type(sample)), 3] for sample in sized)
+        and all(_words(sample)[HEAD] == half for sample in floats)
+        and abs(_words(-(2**64))[HEAD]) < objects.SHORT_INT <= abs(_words(2**2000)[HEAD])
+    )
+
+
+def _arrays_fit() -> bool:
+    """The same for an array's data, shape, flags and dtype."""
+    for sample in np.zeros((2, 3)), np.zeros((4, 2), ">f4").T:
+        array: Any = objects.Array.from_address(id(sample) + WORD * HEAD)
+        halves = (ctypes.c_int32 * (objects.FLAGS + 1)).from_address(id(sample) + WORD * HEAD)
+        is_plain = (
+            halves[objects.FLAGS] & objects.CONTIGUOUS_AND_ALIGNED == objects.CONTIGUOUS_AND_ALIGNED
+        )
+        found = array.data, array.dtype, halves[objects.AXES], is_plain
+        if found != (sample.ctypes.data, id(sample.dtype), 2, sample.flags.c_contiguous):
+            return False
+        shape = (ctypes.c_int64 * 2).from_address(array.shape)
+        letters = ctypes.string_at(id(sample.dtype) + WORD * (HEAD + 1), WORD).decode("latin-1")
+        found_type = letters[objects.LETTER], letters[objects.BYTE_ORDER]
+        if (tuple(shape), found_type) != (
+            sample.shape,
+            (sample.dtype.char, sample.dtype.byteorder),
+        ):
+            return False
+    return True
+
+
+def _words(target: object) -> list[int]:
+    size = type(target).__basicsize__ // WORD * WORD
+    return memoryview(ctypes.string_at(id(target), size)).cast("q").tolist()

@@ -1,0 +1,57 @@
+"""Owners' evidence as logical arrays: to be saved, or moved to another policy."""
+
+import numpy as np
+
+from dynucb.engine._memory import load_words, store_words
+from dynucb.engine._regressions import Regressions, checked_parts
+from dynucb.engine._state import State
+from dynucb.kernels.jit.pointers import WORD
+from dynucb.kernels.state.owners import HEADER
+from dynucb.storage import Snapshot, require
+from dynucb.validation import IntArray
+
+MAX_COUNT = 2**62
+#: An owner's fields, by their names in a saved file.
+_FIELDS = {"n_rows": "n_rows", "paid": "rewarded", "home": "home", "born": "born"}
+
+
+def export_owners(state: State, slots: IntArray, snapshot: Snapshot) -> None:
+    """Write out the owners in `slots`."""
+    for name, field in _FIELDS.items():
+        snapshot.arrays[f"owner_{name}"] = state.read_owners(slots, field)
+    models = state.read_owners(slots, "model")
+    starts = _held_starts(state, slots, snapshot.arrays["owner_n_rows"] * (models == 0))
+    snapshot.arrays["owner_rows"] = load_words(starts, np.arange(state.dim + 1), np.float64)
+    Regressions(state, models).export(snapshot, "owner")
+
+
+def restore_owners(
+    state: State, slots: IntArray, snapshot: Snapshot, checks_only: bool = False
+) -> None:
+    """The reverse of `export_owners`, into slots that are still empty."""
+    columns = {
+        field: snapshot.get(
+            f"owner_{name}", "i", len(slots), low=0, high=1 if field == "rewarded" else MAX_COUNT
+        )
+        for name, field in _FIELDS.items()
+    }
+    held = columns["n_rows"] * ~snapshot.get("owner_has_model", "b", len(slots))
+    require((held <= state.index.compact_rows).all(), "a model is missing")
+    rows = snapshot.get("owner_rows", "f", int(held.sum()), state.dim + 1)
+    if checks_only:
+        checked_parts(state.dim, len(slots), snapshot, "owner")
+        return
+    columns["model"] = Regressions.restore(state, len(slots), snapshot, "owner").starts
+    for field, values in columns.items():
+        state.write_owners(slots, field, values)
+    store_words(_held_starts(state, slots, held), np.arange(state.dim + 1), rows)
+
+
+def places_within(counts: IntArray) -> IntArray:
+    """0 to count - 1 for each count in turn."""
+    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
+def _held_starts(state: State, slots: IntArray, held: IntArray) -> IntArray:
+    offsets = WORD * (HEADER + places_within(held) * (state.dim + 1))
+    return np.repeat(state.owners.starts(slots), held) + offsets

@@ -1,0 +1,76 @@
+"""Have a kernel score one request and answer it. None of this learns."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dynucb.engine._engine import Engine
+from dynucb.engine._interrupts import uninterrupted
+from dynucb.engine._memory import address_of
+from dynucb.engine._requests import Request
+from dynucb.engine._scales import check_features
+from dynucb.engine._state import State
+from dynucb.engine._threads import spread
+from dynucb.engine._workers import Worker, make_workers, threads_worth
+from dynucb.kernels.drivers import serving
+from dynucb.kernels.jit.compiling import Entry
+from dynucb.kernels.linalg.layout import TILE
+from dynucb.validation import FloatArray
+
+
+def score(engine: Engine, request: Request) -> FloatArray:
+    """A row of means, one of widths and one of scores, as the kernel has them."""
+    return serve(engine, serving.predict, request, 0, np.empty((3, request.size)))
+
+
+def predict(engine: Engine, request: Request) -> FloatArray:
+    """The same, as users are told them."""
+    return engine.model.expected(score(engine, request))
+
+
+def serve(
+    engine: Engine, driver: Entry[int], request: Request, k: int, answer: FloatArray
+) -> FloatArray:
+    """Have a driver of `kernels/drivers/serving.py` write its answer, and return that."""
+    state, (table, size, user, ids, _) = engine.state, request
+    stride = engine.dim if len(table) == size else 0
+    given = serving.Round(address_of(table), stride, size, engine.slot_for(user), 0, k)
+    if ids and state.arms is not None:
+        slots = state.arms.find_all(ids)
+        given.arms = address_of(slots)
+    state.scores.make_room_for(size)
+    call, threads = state.scoring(driver), threads_worth(state, engine.n_jobs, size)
+    if k and engine.per == "arm" and engine.rule.kind == "thompson":
+        threads = 1  # The arms draw in turn.
+
+    def attempt() -> int:
+        if threads == 1:
+            return call(state.address, address_of(given), address_of(answer))
+        with uninterrupted():
+            status, given.is_scored = _score_in_threads(state, given, threads), True
+            return status or call(state.address, address_of(given), address_of(answer))
+
+    insist(engine, attempt, table)
+    return answer
+
+
+def _score_in_threads(state: State, given: serving.Round, threads: int) -> int:
+    score_part, before, after = serving.score_part.compiled, state.random.state, set()
+
+    def on_part(worker: State | Worker, first: int, stop: int) -> int:
+        worker.random.state = before
+        status = score_part(worker.address, address_of(given), first, stop)
+        after.add(worker.random.state)  # Every part makes the same draws.
+        return status
+
+    status = spread(on_part, make_workers(state, threads), given.count, TILE)
+    state.random.state = before if status else after.pop()
+    return status
+
+
+def insist(engine: Engine, attempt: Callable[[], int], features: FloatArray) -> None:
+    """If a kernel refuses, raise and say why, or else lift its limit and try again."""
+    if attempt() < 0:
+        check_features(engine.state, features)
+        if attempt() < 0:
+            raise ValueError("a score overflowed. Scale the features and rewards to about 1.")

@@ -1,0 +1,54 @@
+"""A policy's settings, compared and put into words."""
+
+import inspect
+import reprlib
+from collections.abc import Container
+from typing import Any
+
+import numpy as np
+
+#: The settings that may change at any time.
+MUTABLE = "alpha", "explore", "n_jobs"
+
+
+def fixed_changes(
+    name: str, current: dict[str, Any], given: dict[str, Any], n_updates: int
+) -> list[str]:
+    """Those of the `given` settings that take a new policy."""
+    if unknown := sorted(given.keys() - current.keys()):
+        raise ValueError(f"{name} has no setting {unknown[0]!r}. It has {list(current)}.")
+    changed = [key for key in given if key not in MUTABLE and not _same(given[key], current[key])]
+    if changed and n_updates:
+        raise ValueError(
+            f"{changed[0]} cannot change once rows have been learned; only alpha, "
+            "explore and n_jobs can. Make a new policy."
+        )
+    return changed
+
+
+def check_mergeable(name: str, mine: dict[str, Any], theirs: dict[str, Any]) -> None:
+    for setting in "n_features", "ridge", "per", "n_clusters":
+        if setting in mine.keys() & theirs.keys() and mine[setting] != theirs[setting]:
+            raise ValueError(
+                f"{name} has {setting}={theirs[setting]!r}, "
+                f"but this policy has {setting}={mine[setting]!r}"
+            )
+
+
+def describe(policy: Any, unmentioned: Container[str] = ()) -> str:
+    """The call that makes it, without the settings that are at their defaults."""
+    defaults, brief = inspect.signature(type(policy)).parameters, reprlib.Repr()
+    brief.maxother = 200
+    shown = [
+        f"{name}={brief.repr(value.tolist() if isinstance(value, np.ndarray) else value)}"
+        for name, value in policy.get_params().items()
+        if name not in unmentioned
+        and (name not in defaults or not _same(value, defaults[name].default))
+    ]
+    return f"{type(policy).__name__}({', '.join(shown)})"
+
+
+def _same(left: Any, right: Any) -> bool:
+    if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
+        return np.array_equal(left, right)
+    return bool(left == right)
