@@ -1,0 +1,1 @@
+"""Small running statistics that watch a stream of rows. They know nothing of any model."""
