@@ -67,7 +67,7 @@ class ArmModels:
     def learn(self, arms: IntArray | int, contexts: FloatArray, rewards: FloatArray) -> None:
         """Learn rows for one arm, or for an arm each."""
         if len(rewards) == 1:
-            self.learn_row(np.ravel(arms)[0], contexts, rewards[0])
+            self.learn_row(arms if isinstance(arms, int) else arms[0], contexts, rewards[0])
             return
         numbers, codes = encode("arms", np.broadcast_to(arms, len(rewards)))
         owners, ones = Coded(self._named(numbers), codes), np.broadcast_to(1.0, len(rewards))
@@ -78,12 +78,12 @@ class ArmModels:
         self, arm: int, contexts: FloatArray, rewards: FloatArray, ridges: FloatArray
     ) -> None:
         """Learn an arm's first rows, together with a penalty of its own for each weight."""
-        rows = np.column_stack([contexts, rewards])
-        sums = (rows.T @ rows + np.diag(np.append(ridges, 0.0)))[
-            np.tri(len(ridges) + 1, dtype=bool)
-        ]
-        counts = np.array([[len(rows)], [rewards.any()]])
-        gain = Gain(counts[0], counts[1], np.ones(1, bool), sums[None], rows[:0])
+        sums = np.empty((len(ridges) + 1,) * 2)
+        sums[:-1, :-1] = contexts.T @ contexts + np.diag(ridges)
+        sums[-1, :-1], sums[-1, -1] = rewards @ contexts, np.square(rewards).sum()
+        n_rows, rewarded = np.array([[len(rewards)], [rewards.any()]])
+        lower = sums[np.tri(len(sums), dtype=bool)][None]
+        gain = Gain(n_rows, rewarded, np.ones(1, bool), lower, rows=sums[:0])
         add_gain(self._engine, [self._ids[arm]], gain)
 
     def score(

@@ -40,6 +40,11 @@ class Fitted:
         self, table: Any, arms: IntArray, rewards: FloatArray, method: str, unique_reward: bool
     ) -> None:
         width = self.models.n_features
+        if not unique_reward and self.counts[arms].any(axis=1).all():  # No arm is new.
+            for span, block in blocks(table, width):
+                self.models.learn(arms[span], block, rewards[span])
+            np.add.at(self.counts, (arms, (rewards <= 0).view(np.int8)), 1)
+            return
         for arm, rows in self._lessons(arms, rewards, unique_reward):
             paid = rewards[rows] * (arms[rows] == arm) if unique_reward else rewards[rows]
             penalties = None

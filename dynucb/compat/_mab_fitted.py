@@ -51,7 +51,10 @@ class Fitted:
         if self.scaling is None and self.statuses[arm] == TRAINED:
             self.models.learn_row(arm, context, paid)  # a single step
         else:
-            self.learn(np.array([arm]), context, np.array([paid], np.float64))
+            with uninterrupted():
+                row = self.scaling.learn(arm, context) if self.scaling else context
+                self.models.learn_row(arm, row, paid)
+                self.statuses[arm] = TRAINED
         return True
 
     def learn(self, arms: IntArray, contexts: FloatArray, rewards: FloatArray) -> None:
@@ -60,9 +63,9 @@ class Fitted:
             arms, contexts, rewards = arms[arms >= 0], contexts[arms >= 0], rewards[arms >= 0]
         with uninterrupted():
             if self.scaling:
-                contexts = contexts.copy()
+                given, contexts = contexts, np.empty(contexts.shape)
                 for arm, rows in rows_by_arm(arms):
-                    contexts[rows] = self.scaling.learn(arm, contexts.take(rows, axis=0))
+                    contexts[rows] = self.scaling.learn(arm, given.take(rows, axis=0))
             self.models.learn(arms, contexts, rewards)
             for arm in np.flatnonzero(np.bincount(arms)).tolist():
                 self.statuses[arm] = TRAINED

@@ -46,7 +46,8 @@ def arm_weights(engine: Engine, arms: Sequence[Id]) -> FloatArray:
 
 def add_row(engine: Engine, arm: Id, context: FloatArray, reward: float) -> None:
     """Learn one checked row for a known arm, in a single step. Her model needs room."""
-    context = np.ascontiguousarray(context)
+    if not context.flags.c_contiguous:
+        context = context.copy()
     upkeep.add_row.compiled(
         engine.state.address, engine.index.find(arm), address_of(context), reward
     )

@@ -11,7 +11,7 @@ from dynucb.engine._interrupts import uninterrupted
 from dynucb.engine._memory import address_of, aligned_zeros
 from dynucb.engine._records import Choices
 from dynucb.engine._requests import Request, read_arms, require_arms
-from dynucb.engine._scoring import insist
+from dynucb.engine._scoring import try_again
 from dynucb.engine._state import State
 from dynucb.engine._threads import spread
 from dynucb.engine._workers import Worker, make_workers, threads_worth
@@ -93,7 +93,8 @@ def choose_many(engine: Engine, requests: Requests) -> FloatArray:
     if ids and state.arms is not None:
         arms = state.arms.find_all(ids)
         batch.arms = address_of(arms)
-    insist(engine, lambda: _select_all(engine, batch), table)
+    if _select_all(engine, batch) < 0:
+        try_again(engine, lambda: _select_all(engine, batch), table)
     return records
 
 

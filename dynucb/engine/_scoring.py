@@ -1,6 +1,8 @@
 """Have a kernel score one request and answer it. None of this learns."""
 
 from collections.abc import Callable
+from ctypes import addressof
+from functools import partial
 
 import numpy as np
 
@@ -39,23 +41,21 @@ def serve(
         slots = state.arms.find_all(ids)
         given.arms = address_of(slots)
     state.scores.make_room_for(size)
-    call, threads = state.scoring(driver), threads_worth(state, engine.n_jobs, size)
-    if k and engine.per == "arm" and engine.rule.kind == "thompson":
-        threads = 1  # The arms draw in turn.
-
-    def attempt() -> int:
-        if threads == 1:
-            return call(state.address, address_of(given), address_of(answer))
-        with uninterrupted():
-            status, given.is_scored = _score_in_threads(state, given, threads), True
-            return status or call(state.address, address_of(given), address_of(answer))
-
-    insist(engine, attempt, table)
+    call, arguments = state.scoring(driver), (state.address, addressof(given), address_of(answer))
+    threads = threads_worth(state, engine.n_jobs, size) if engine.n_jobs else 1
+    # Under Thompson sampling, arms with models of their own draw in turn.
+    if threads > 1 and not (k and engine.per == "arm" and engine.rule.kind == "thompson"):
+        call = partial(_in_threads, state, given, threads, call)
+    if call(*arguments) < 0:
+        try_again(engine, partial(call, *arguments), table)
     return answer
 
 
-def _score_in_threads(state: State, given: serving.Round, threads: int) -> int:
-    score_part, before, after = serving.score_part.compiled, state.random.state, set()
+def _in_threads(
+    state: State, given: serving.Round, threads: int, call: Callable[..., int], *arguments: int
+) -> int:
+    """Score in parts, and leave the rest to `call`."""
+    score_part, after = serving.score_part.compiled, set()
 
     def on_part(worker: State | Worker, first: int, stop: int) -> int:
         worker.random.state = before
@@ -63,14 +63,15 @@ def _score_in_threads(state: State, given: serving.Round, threads: int) -> int:
         after.add(worker.random.state)  # Every part makes the same draws.
         return status
 
-    status = spread(on_part, make_workers(state, threads), given.count, TILE)
-    state.random.state = before if status else after.pop()
-    return status
+    with uninterrupted():
+        before = state.random.state
+        status = spread(on_part, make_workers(state, threads), given.count, TILE)
+        state.random.state, given.is_scored = before if status else after.pop(), True
+        return status or call(*arguments)
 
 
-def insist(engine: Engine, attempt: Callable[[], int], features: FloatArray) -> None:
-    """If a kernel refuses, raise and say why, or else lift its limit and try again."""
+def try_again(engine: Engine, attempt: Callable[[], int], features: FloatArray) -> None:
+    """A kernel has refused. Raise and say why, or else lift its limit and call it again."""
+    check_features(engine.state, features)
     if attempt() < 0:
-        check_features(engine.state, features)
-        if attempt() < 0:
-            raise ValueError("a score overflowed. Scale the features and rewards to about 1.")
+        raise ValueError("a score overflowed. Scale the features and rewards to about 1.")

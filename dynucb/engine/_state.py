@@ -170,10 +170,12 @@ class State:
 
     def scoring(self, driver: Entry[R]) -> Callable[..., R]:
         """A driver that scores, ready to call."""
-        self.load_score()
+        if not self.fields.score:
+            self.load_score()
         return driver.compiled
 
     def learning(self, driver: Entry[R]) -> Callable[..., R]:
         """A driver that learns, ready to call."""
-        self.load_learn()
+        if not self.fields.learn:
+            self.load_learn()
         return driver.compiled
