@@ -9,9 +9,9 @@ import numba
 from llvmlite import binding
 from numba.core.registry import cpu_target
 
-from dynucb import __version__
+from dynucb import Decision, __version__
 from dynucb.cli._terminal import printable
-from dynucb.engine import survey_cache
+from dynucb.engine import has_fast_call, survey_cache
 
 _LIBRARIES = "numpy", "numba", "llvmlite", "scipy", "scikit-learn", "matplotlib", "duckdb", "ray"
 _WIDEST_FIRST = {"+avx512f": "AVX-512", "+avx2": "AVX2", "+avx": "AVX", "+neon": "NEON"}
@@ -30,6 +30,7 @@ def info(as_json: bool) -> None:
         "system": f"{target['system']}, on a {target['host']} processor",
         "target": target["processor"] + ", pinned" * target["pinned"],
         "instructions": target["instructions"],
+        "fast call": "yes" if target["fast_call"] else "no: select and update take longer",
         "cache": str(cache.folder),
         "writable": "yes" if cache.writable else "no",
         "size": f"{cache.bytes / 1e6:.1f} MB",
@@ -49,6 +50,7 @@ def describe_target() -> dict[str, Any]:
         "processor": processor,
         "pinned": None not in (numba.config.CPU_NAME, numba.config.CPU_FEATURES),
         "instructions": next(listed, f"those of {processor}"),
+        "fast_call": has_fast_call(Decision),
     }
 
 

@@ -8,7 +8,7 @@ from dynucb.engine._choosing import choose, probabilities
 from dynucb.engine._clusters import Clusters
 from dynucb.engine._engine import Engine
 from dynucb.engine._exploration import Rule
-from dynucb.engine._fast_call import FastCall
+from dynucb.engine._fast_call import FastCall, has_fast_call
 from dynucb.engine._feedback import Feedback, give_feedback, read_feedback, update
 from dynucb.engine._forks import after_fork, new_lock
 from dynucb.engine._gain import Gain, gain_since

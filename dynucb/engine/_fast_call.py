@@ -17,6 +17,9 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from dynucb.engine._engine import Engine
+from dynucb.engine._index import UserIndex
+from dynucb.engine._memory import address_of
+from dynucb.engine._model import Model
 from dynucb.engine._requests import Request
 from dynucb.kernels.drivers import fast_call
 from dynucb.kernels.jit import objects
@@ -24,6 +27,7 @@ from dynucb.kernels.jit.compiling import address_of_routine
 from dynucb.kernels.jit.objects import HEAD
 from dynucb.kernels.jit.pointers import WORD
 
+_AHEAD = 256  # newcomers for whom memory is found at once
 _METH_FASTCALL = 0x80  # the arguments come as an array
 _PUBLIC_FIELDS, _PRIVATE_FIELDS = (
     ("arm", "index", "user"),
@@ -54,10 +58,24 @@ class FastCall:
         arms, slot = request.arms if are_named else None, engine.slot_for(request.user)
         return self.select(request.features, request.user, arms, slot)
 
-    def load_update(self) -> None:
+    def retry_update(self, decision: Any, reward: Any, weight: Any) -> bool:
+        """`update` once more, for a user whom the model must place. The caller has no lock."""
+        if not self._engine.state.fields.places_strangers or self.update is _decline:
+            return False
+        user = getattr(decision, "user", None)
+        is_plain = type(user) is str or (type(user) is int and user.bit_length() <= 128)
+        home = self._engine.model.first_cluster
+        return is_plain and bool(self.update(decision, reward, weight, home(user)))  # type: ignore[arg-type]
+
+    def prepare_update(self) -> None:
+        """Load it, and find the memory for the next newcomers. The caller is uninterrupted."""
+        index, model = self._engine.index, self._engine.model
         if self.update is _decline:
             self._engine.state.load_learn()
             self.update = self._built_in(fast_call.update)
+        if isinstance(index, UserIndex) and type(model).admit is Model.admit:
+            model.reserve(index.n_slots + _AHEAD)
+            index.open(index.n_slots + _AHEAD)
 
     def retire(self) -> None:
         """The policy has another engine now. An `update` that is about to start must decline."""
@@ -65,12 +83,17 @@ class FastCall:
 
     def _built_in(self, routine: object) -> Callable[..., Any]:
         (decision_class, serials), state = self._decisions, self._engine.state
-        layout = layout_of(decision_class) if os.environ.get("DYNUCB_FAST_CALL") != "0" else None
+        layout = layout_of(decision_class) if has_fast_call(decision_class) else None
         if layout is None or not (definition := _define(routine)):
             return _stay_slow
         arms = state.index if state.arms is None else state.arms
         layout.serials = id(serials)  # type: ignore[assignment]
-        lookups = state.index.dicts, arms.dicts, getattr(arms, "defaults", None)
+        lookups = (
+            state.index.dicts,
+            arms.dicts,
+            address_of(state.index.counts),
+            getattr(arms, "defaults", None),
+        )
         own = bytes(layout), state.address, self._lock, *lookups, state, serials  # to keep them
         new = ctypes.PYFUNCTYPE(
             ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
@@ -79,6 +102,11 @@ class FastCall:
             definition, own, None
         )
         return function
+
+
+def has_fast_call(decision_class: type) -> bool:
+    """Whether it is wanted, and this interpreter passes the checks."""
+    return os.environ.get("DYNUCB_FAST_CALL") != "0" and layout_of(decision_class) is not None
 
 
 def _decline(*arguments: object) -> None:

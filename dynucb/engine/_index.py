@@ -6,6 +6,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from dynucb.kernels.state.owners import Slots
 from dynucb.notices import warn
 from dynucb.storage import Snapshot, require
 from dynucb.validation import Id, IntArray, as_distinct_ids
@@ -16,7 +17,7 @@ _FIRST_USERS, _LATER_DICTS = 20_000, 61
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 
 
-class _Slots(dict[Id, int]):
+class _Dicts(dict[Id, int]):
     """The first ids. Later ones are spread over many dicts, since one of a million ids stalls for
     tens of milliseconds when it grows.
     """
@@ -36,13 +37,22 @@ class Index:
     compact_rows: ClassVar[int] = 0
 
     def __init__(self) -> None:
-        self.n_slots, self._slots = 0, _Slots()
+        self.counts, self._slots = Slots(), _Dicts()
         self.free: list[int] = []
         self._kinds: set[type] = set()
         #: The slot of an id, or -1. For the first ids this runs no Python code.
         self.find = self._slots.__getitem__
         #: Where the fast call looks.
         self.dicts = [self._slots, *self._slots.later]
+
+    @property
+    def n_slots(self) -> int:
+        """How many slots there are, the free ones included."""
+        return self.counts.count
+
+    @n_slots.setter
+    def n_slots(self, count: int) -> None:
+        self.counts.count = count
 
     def owners_among(self, users: T, arms: T) -> T | None:
         """Those of the two that own rows, or None if all rows are shared."""
@@ -69,12 +79,15 @@ class Index:
         return [*reused, *range(self.n_slots, self.n_slots + count - len(reused))]
 
     def add(self, name: Id) -> None:
+        counts = self.counts
+        counts.open_until = 0
         if not self.free:
-            self.free.append(self.n_slots)
-            self.n_slots += 1
+            self.free.append(counts.count)
+            counts.count += 1
         self._bind(name, self.free.pop())
 
     def remove(self, name: Id) -> None:
+        self.counts.open_until = 0
         later = self._slots.later[hash(name) % _LATER_DICTS]
         self.free.append((later if name in later else self._slots).pop(name))
 
@@ -139,6 +152,13 @@ class UserIndex(Index):
     def serving_slot(self, user: Id, first_cluster: Callable[[Id], int]) -> int:
         slot = self.find(user)
         return slot if slot >= 0 else -1 - first_cluster(user)
+
+    def open(self, until: int) -> None:
+        """Let the fast call add users below this slot, as long as that needs no warning."""
+        counts, room = self.counts, _FIRST_USERS - len(self._slots)
+        if len(self._kinds) == 1 and not self.free:
+            counts.open_to, counts.fills_first = id(*self._kinds), room > 0
+            counts.open_until = min(until, counts.count + room) if room > 0 else until
 
     def entries(self) -> tuple[list[Id], list[int]]:
         by_slot: list[Id | None] = [None] * self.n_slots

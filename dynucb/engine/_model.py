@@ -67,7 +67,7 @@ class Model:
 
     def admit(self, newcomers: Sequence[Id], born: int) -> list[int]:
         """Prepare the slots that the index will give to these ids, when they are added in turn."""
-        state, start = self.state, upkeep.start_owner.compiled
+        state, start = self.state, upkeep.admit_owner.compiled
         self.reserve(state.index.n_slots + len(newcomers))
         slots = state.index.next_slots(len(newcomers))
         for name, slot in zip(newcomers, slots, strict=True):

@@ -169,4 +169,4 @@ class Play:
             ):
                 arms.add(arm)
                 if arms is state.index:
-                    upkeep.start_owner(state.address, slot, 0, self._born)
+                    upkeep.admit_owner(state.address, slot, 0, self._born)

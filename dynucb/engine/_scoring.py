@@ -55,7 +55,7 @@ def _in_threads(
     state: State, given: serving.Round, threads: int, call: Callable[..., int], *arguments: int
 ) -> int:
     """Score in parts, and leave the rest to `call`."""
-    score_part, after = serving.score_part.compiled, set()
+    score_part, after = serving.score_part.compiled, set[int]()
 
     def on_part(worker: State | Worker, first: int, stop: int) -> int:
         worker.random.state = before

@@ -166,9 +166,8 @@ class Clustering(Model):
         return {"n_clusters": self.count, "centroid": self.centroid, "initial_clusters": initial}
 
     def first_cluster(self, user: Id) -> int:
-        if self._initial and user in self._initial:
-            return self._initial[user]
-        return stable_hash(user, self.state.salt) % self.count
+        given = self._initial.get(user) if self._initial else None
+        return stable_hash(user, self.state.salt) % self.count if given is None else given
 
     def list_weights(self) -> FloatArray:
         """Every user's own weights, for `sweep`."""

@@ -225,12 +225,12 @@ class Policy:
             self._update_with_lock(decision, reward, weight)
 
     def _update_with_lock(self, decision: Any, reward: Any, weight: Any) -> None:
-        with self._lock:
-            if isinstance(decision, Decision):
-                self._fast.load_update()
-            with uninterrupted():
+        if not self._fast.retry_update(decision, reward, weight):
+            with self._lock, uninterrupted():
                 ops.update(self._engine, choices_of(decision), reward, weight)
                 mark_rewarded(decision)
+                if isinstance(decision, Decision):
+                    self._fast.prepare_update()
 
     def learn(
         self,

@@ -23,6 +23,7 @@ from dynucb.kernels.jit.objects import (
     Object,
     Objects,
     class_of,
+    clear_error,
     contents_of,
     dict_item,
     drop,
@@ -41,6 +42,7 @@ from dynucb.kernels.jit.objects import (
     number_of,
     plain_int,
     release_gil,
+    set_item,
     share,
     take_gil,
     tuple_item,
@@ -49,7 +51,7 @@ from dynucb.kernels.jit.pointers import WORD, Floats, Ints, address, prefetch, v
 from dynucb.kernels.jit.simd import LANES
 from dynucb.kernels.jit.structs import Struct
 from dynucb.kernels.state.candidates import want
-from dynucb.kernels.state.owners import expect, owner_at
+from dynucb.kernels.state.owners import Slots, expect, owner_at, start_owner
 from dynucb.kernels.state.policy import PolicyState, has_room
 
 BRIEF = 2**20  # rows times dim^2: under 0.1 ms, for which other threads can wait
@@ -62,8 +64,9 @@ FETCHED = 1024  # floats of a table that are asked for at once, in case they are
 #: - the address of the policy's state;
 #: - its lock;
 #: - the lists of dicts that hold the slots of its users and of its arms;
+#: - the address of its users' `Slots`;
 #: - a list of the default arms' ids, or None, and their slots: for one row, and then for several.
-LAYOUT, POLICY, LOCK, USERS, ARMS, DEFAULTS = range(6)
+LAYOUT, POLICY, LOCK, USERS, ARMS, SLOTS, DEFAULTS = range(7)
 
 
 class Layout(Struct):
@@ -95,11 +98,16 @@ def is_locked(own: Object, layout: Layout) -> bool:
 
 
 @inline
+def later_dict(slots: Object, name: Object) -> Object:
+    return list_item(slots, 1 + hash_of(name) % (length_of(slots) - 1))
+
+
+@inline
 def find(slots: Object, name: Object) -> int:
     """The slot of an id, or -1. It is in the first of these dicts, or in the one of its hash."""
     found = dict_item(list_item(slots, 0), name)
     if not found:
-        found = dict_item(list_item(slots, 1 + hash_of(name) % (length_of(slots) - 1)), name)
+        found = dict_item(later_dict(slots, name), name)
     return int_of(found) if found else -1
 
 
@@ -210,11 +218,30 @@ def select(own: Object, arguments: Objects, n_arguments: int) -> Object:
     return share(NONE)
 
 
+@inline
+def enrol(own: Object, policy: PolicyState, user: Object, home: int) -> int:
+    """Give a stranger the next slot, if that is open to her. Otherwise return -1."""
+    slots, dicts = view(Slots, int_of(tuple_item(own, SLOTS))), tuple_item(own, USERS)
+    if slots.count >= slots.open_until or address(class_of(user)) != slots.open_to:
+        return -1
+    holder = list_item(dicts, 0) if slots.fills_first else later_dict(dicts, user)
+    number = new_int(slots.count)
+    has_failed = set_item(holder, user, number) & 1 if number else 1
+    drop(number)
+    if has_failed:
+        clear_error()  # Python will try, and raise it again.
+        return -1
+    start_owner(policy, slots.count, home, policy.n_updates)
+    slots.count += 1
+    return slots.count - 1
+
+
 @routine
 def update(own: Object, arguments: Objects, n_arguments: int) -> Object:
     """update(decision, reward, weight) returns whether it has learned.
 
-    It declines a user or an arm that it does not know, and a weight of 0.
+    It declines an arm that it does not know, and a weight of 0. Where the model places strangers,
+    it enrols one only if the caller adds her first cluster.
     """
     layout, policy = unpack(own)
     fields, slot, item = view(Objects, arguments[0]), 0, -1
@@ -225,11 +252,11 @@ def update(own: Object, arguments: Objects, n_arguments: int) -> Object:
     if policy.reads_arms:
         item = find(tuple_item(own, ARMS), fields[layout.arm]) if is_id(fields[layout.arm]) else -1
         slot = item
-    if policy.per_user and slot >= 0:
-        user = fields[layout.user]
-        slot = find(tuple_item(own, USERS), user) if is_id(user) else -1
-
-    record, size = fields[layout.record], WORD * (RECORD_HEADER + policy.dim)
+    user, record, size = (
+        fields[layout.user],
+        fields[layout.record],
+        WORD * (RECORD_HEADER + policy.dim),
+    )
     if not (slot >= 0 and record and class_of(record) is BYTES and length_of(record) == size):
         return share(FALSE)
     reward, weight = number_of(arguments[1]), number_of(arguments[2])
@@ -237,6 +264,14 @@ def update(own: Object, arguments: Objects, n_arguments: int) -> Object:
         return share(FALSE)
     if abs(reward) > policy.usual_reward or not has_room(policy, 1) or policy.dim > WIDEST:
         return share(FALSE)
+    if policy.per_user:  # This comes last, since it may enrol her.
+        if not is_id(user):
+            return share(FALSE)
+        slot = find(tuple_item(own, USERS), user)
+        if slot < 0 and (n_arguments == 4 or not policy.places_strangers):
+            slot = enrol(own, policy, user, int_of(arguments[3]) if n_arguments == 4 else 0)
+        if slot < 0:
+            return share(FALSE)
 
     start, policy.item = contents_of(record), item
     learn_row(policy, slot, start + RECORD_HEADER, reward, weight)

@@ -8,16 +8,13 @@ from dynucb.kernels.linalg.factor import allow_for_rounding, refactor
 from dynucb.kernels.linalg.layout import Model, factor_size
 from dynucb.kernels.linalg.update import write_row
 from dynucb.kernels.models.independent import learn
-from dynucb.kernels.state.owners import erase, held, new_model, owner_at, promote
+from dynucb.kernels.state.owners import erase, held, new_model, owner_at, promote, start_owner
 from dynucb.kernels.state.policy import PolicyState
 
 
 @entry
-def start_owner(policy: PolicyState, slot: int, home: int, born: int) -> None:
-    """Make an empty slot that of a newcomer."""
-    owner = owner_at(policy, slot)
-    owner.home, owner.born = home, born
-    policy.owners.used = max(policy.owners.used, slot + 1)
+def admit_owner(policy: PolicyState, slot: int, home: int, born: int) -> None:
+    start_owner(policy, slot, home, born)
 
 
 @entry

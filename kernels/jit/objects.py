@@ -111,6 +111,8 @@ list_item = _python("PyList_GetItem", Object, Object, int)
 tuple_item = _python("PyTuple_GetItem", Object, Object, int)
 
 drop: Callable[..., None] = _python("Py_DecRef", None, Object)  # It passes over null.
+set_item = _python("PyDict_SetItem", int, Object, Object, Object)  # Its lowest bit is 1 on failure.
+clear_error: Callable[..., None] = _python("PyErr_Clear", None)
 hash_of = _python("PyObject_Hash", int, Object)
 int_of = _python("PyLong_AsSsize_t", int, Object)
 contents_of = _python("PyBytes_AsString", Floats, Object)

@@ -28,9 +28,26 @@ class Owner(Struct):
     born: int  # tells her from an earlier owner of the same id
 
 
+class Slots(Struct):
+    """How many slots an index has handed out, and which ids the fast call may add to it."""
+
+    count: int
+    open_until: int  # It may hand out those below this one,
+    open_to: int  # to ids of the class at this address.
+    fills_first: int  # whether those go into the index's first dict
+
+
 @inline
 def owner_at(policy: PolicyState, slot: int) -> Owner:
     return view(Owner, record_at(policy.owners, slot))
+
+
+@inline
+def start_owner(policy: PolicyState, slot: int, home: int, born: int) -> None:
+    """Make an empty slot that of a newcomer."""
+    owner = owner_at(policy, slot)
+    owner.home, owner.born = home, born
+    policy.owners.used = max(policy.owners.used, slot + 1)
 
 
 @inline

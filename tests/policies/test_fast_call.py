@@ -16,9 +16,12 @@ from dynucb.engine import _fast_call, _index
 from dynucb.kernels.jit import objects
 from tests.policies.kinds import (
     BY_ARM,
+    USERS,
     every_explorer,
     every_policy,
+    make,
     offer,
+    per_user_policies,
     play,
     state_of,
     trained,
@@ -198,3 +201,26 @@ def test_a_stranger_is_served_natively(kind, monkeypatch):
     expected = policy.predict(offer(), "stranger").score.argmax()
     forbid_care(monkeypatch)
     assert policy.select(offer(), "stranger").index == expected
+
+
+@per_user_policies
+def test_newcomers_are_enrolled_natively_as_they_are_with_the_lock(kind, monkeypatch):
+    monkeypatch.setattr(_index, "_FIRST_USERS", 20)
+    quick, careful, slow = make(kind), make(kind), Mock(wraps=dynucb.engine.update)
+    for policy in quick, careful:
+        for user in USERS:
+            policy.forget(user)
+    for user in range(100, 160):
+        decision = careful.select(offer(user), user, range(5))
+        with careful._lock:
+            careful.update(decision, 1.0)
+        with monkeypatch.context() as patch:
+            patch.setattr(dynucb.engine, "update", slow)
+            quick.update(quick.select(offer(user), user, range(5)), 1.0)
+        if user == 130:
+            quick.forget(110)
+            careful.forget(110)
+    assert state_of(quick) == state_of(careful)
+    assert slow.call_count < 15 or kind == "club"  # Its founders' ids are of two classes.
+    with pytest.warns(UserWarning, match="different ids"):
+        quick.update(quick.select(offer(), "159", range(5)), 1.0)
