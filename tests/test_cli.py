@@ -37,7 +37,9 @@ def test_the_demo_prints_rewards_and_speeds(capsys):
 def test_reproduce_prints_and_writes_both_papers(data, tmp_path, capsys):
     assert main(["reproduce", *data, *SMALL]) == 0
     printed = capsys.readouterr().out
-    assert all(name in printed for name in ["LinUCB-SIN", "CLUB", "Delicious", "EG-greedy"])
+    assert all(
+        name in printed for name in ["LinUCB-SIN", "CLUB", "GOB.Lin", "Delicious", "EG-greedy"]
+    )
     assert printed.count("Uniform") == printed.count("Popularity") == 3
 
     runs = pd.read_csv("results/lastfm-runs.csv")

@@ -59,6 +59,14 @@ def _exploring(explorer: Explorer) -> Entrant:
     return _per_arm(dynucb.LinUCB, per="arm", alpha=0, explore=explorer)
 
 
+def _goblin(**settings: object) -> Policy:
+    """A commit that lacks it fails only its own benchmarks, which the guard then calls new."""
+    homes = dynucb.datasets.planted(n_users=USERS, n_communities=4, seed=0).communities
+    members = np.argsort(homes, kind="stable")  # Friends are neighbours in this order.
+    friends = np.vstack([np.column_stack([members[:-gap], members[gap:]]) for gap in (1, 2, 3)])
+    return dynucb.GOBLin(DIM, friends=friends, **settings)
+
+
 POLICIES = {
     "shared": Entrant(one_taste, partial(dynucb.LinUCB, DIM)),
     "per_user": Entrant(communities, partial(dynucb.LinUCB, DIM, per="user", alpha=0.3)),
@@ -69,6 +77,7 @@ POLICIES = {
         communities, partial(dynucb.DynUCB, DIM, centroid="pooled", alpha=0.3)
     ),
     "club": Entrant(communities, partial(dynucb.CLUB, DIM, range(USERS), alpha=0.3, alpha2=0.5)),
+    "goblin": Entrant(communities, _goblin),
     "hierarchical": Entrant(communities, partial(dynucb.HierarchicalUCB, DIM)),
     "auto": Entrant(communities, partial(dynucb.AutoUCB, DIM)),
 }

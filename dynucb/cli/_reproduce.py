@@ -59,7 +59,8 @@ def run(plan: Experiment, jobs: int) -> Comparison:
 
 def _print_clustering(title: str, comparison: Comparison) -> None:
     found = {(o.policy, o.settings.get("n_clusters")): o for o in comparison.outcomes}
-    rows = {name: found[name, None] for name in (*BASELINES, "LinUCB-SIN", "LinUCB-IND", "CLUB")}
+    others = *BASELINES, "LinUCB-SIN", "LinUCB-IND", "CLUB", "GOB.Lin"
+    rows = {name: found[name, None] for name in others}
     rows["DynUCB, K = 1"] = found[MEAN, 1]
     rows |= {f"{name}, K = 16": found[name, 16] for name in (MEAN, POOLED)}
     print_table(

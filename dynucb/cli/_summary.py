@@ -68,7 +68,7 @@ def _weights(policy: Policy, owners: list[Id]) -> FloatArray:
 
 
 def _facts(saved: Policy | EncodedPolicy, policy: Policy, n_owners: int) -> dict[str, Any]:
-    bulky = "arms", "users", "initial_clusters"
+    bulky = "arms", "users", "initial_clusters", "friends"
     settings = {
         name: value if isinstance(value, int | float | str | None) else f"{value!r:.200}"
         for name, value in policy.get_params().items()

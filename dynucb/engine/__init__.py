@@ -11,6 +11,7 @@ from dynucb.engine._exploration import Rule
 from dynucb.engine._fast_call import FastCall, has_fast_call
 from dynucb.engine._feedback import Feedback, give_feedback, read_feedback, update
 from dynucb.engine._forks import after_fork, new_lock
+from dynucb.engine._friends import Friends
 from dynucb.engine._gain import Gain, gain_since
 from dynucb.engine._graph import Adjacency, Graph
 from dynucb.engine._interrupts import uninterrupted

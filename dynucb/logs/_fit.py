@@ -44,9 +44,9 @@ def fit(
     log : path, data frame or dict of columns
         A file is CSV, TSV, JSON Lines or Parquet. Parquet needs the extra `logs`.
     policy : str or Policy
-        "linucb", "logistic", "gradient", "dynucb", "club", "hierarchical" or "auto", with any
-        settings as in ``"dynucb:n_clusters=4,alpha=0.3"``. Or a new policy, whose settings are
-        copied, all but `n_features`.
+        "linucb", "logistic", "gradient", "dynucb", "club", "goblin", "hierarchical" or "auto",
+        with any settings as in ``"dynucb:n_clusters=4,alpha=0.3"``. Or a new policy, whose settings
+        are copied, all but `n_features`.
     arm, reward : str
         The columns of what was shown, and of what it earned.
     user : str, optional

@@ -20,6 +20,7 @@ RECIPES: dict[str, Callable[..., Policy]] = {
 }
 _CLASS_NAMES = {kind.__name__.lower(): name for name, kind in KINDS.items()}
 _NOT_BY_NAME = {"n_features", "seed", "explore", "arms", "users", "initial_clusters", "graph"}
+_NOT_BY_NAME |= {"friends"}
 
 
 def recipe_of(text: str) -> str | None:
@@ -84,6 +85,8 @@ def start(template: Policy, design: Design, seed: int | None) -> Policy:
         settings["arms"] = design.arms
     if settings.get("initial_clusters"):
         settings["initial_clusters"] = {str(u): c for u, c in settings["initial_clusters"].items()}
+    if settings.get("friends") is not None:
+        settings["friends"] = [tuple(map(str, pair)) for pair in settings["friends"]]
     if "users" in settings:
         settings["users"] = list(map(str, settings["users"]))
         if not isinstance(settings["graph"], str):

@@ -20,6 +20,7 @@ from dynucb.policies._access import (
     snapshot_of,
 )
 from dynucb.policies._baselines import Baseline, Popularity, Uniform, without_features
+from dynucb.policies._goblin import GOBLin
 from dynucb.policies._policy import KINDS, Policy, restore
 from dynucb.policies._protocol import (
     PolicyLike,

@@ -22,6 +22,7 @@ from dynucb.validation._ids import (
     id_array,
     stable_hash,
 )
+from dynucb.validation._pairs import Pairs, distinct_edges, read_pairs
 from dynucb.validation._settings import (
     one_of,
     optional_seed,

@@ -11,6 +11,7 @@ from tests import naive
 
 DIM = 3
 USERS = ["ann", "bo", 2, 3, "eve", 5]
+FRIENDS = [("ann", "bo"), ("bo", 2), (2, "ann"), (3, 2), ("late", "eve")]
 
 POLICIES = {
     "shared": (dynucb.LinUCB, {}),
@@ -20,6 +21,8 @@ POLICIES = {
     "mean": (dynucb.DynUCB, {"n_clusters": 3, "centroid": "mean"}),
     "pooled": (dynucb.DynUCB, {"n_clusters": 3, "centroid": "pooled"}),
     "club": (dynucb.CLUB, {"users": USERS, "graph": "complete", "alpha2": 0.5}),
+    # So many steps that the means converge after every row, and can be held to the twin's.
+    "goblin": (dynucb.GOBLin, {"friends": FRIENDS, "steps": 5000}),
     "hierarchical": (dynucb.HierarchicalUCB, {}),
     "auto": (dynucb.AutoUCB, {}),
 }
@@ -31,9 +34,18 @@ CLICK_POLICIES = {
 }
 KINDS = POLICIES | CLICK_POLICIES
 #: These serve by one ridge regression, so small cases can be worked out by hand.
-RIDGE_POLICIES = [kind for kind in POLICIES if kind not in ("hierarchical", "auto")]
+RIDGE_POLICIES = [kind for kind in POLICIES if kind not in ("goblin", "hierarchical", "auto")]
 BY_ARM = ["per-arm", "gradient", "logistic-per-arm"]
-BY_USER = ["per-user", "mean", "pooled", "club", "hierarchical", "auto", "logistic-per-user"]
+BY_USER = [
+    "per-user",
+    "mean",
+    "pooled",
+    "club",
+    "goblin",
+    "hierarchical",
+    "auto",
+    "logistic-per-user",
+]
 
 EXPLORERS = {
     "none": None,
@@ -82,6 +94,8 @@ def twin_of(policy):
         return naive.CLUB(
             **settings | {"graph": graph if isinstance(graph, str) else graph.tolist()}
         )
+    if isinstance(policy, dynucb.GOBLin):
+        return naive.GOBLin(**settings)
     if isinstance(policy, dynucb.HierarchicalUCB):
         return naive.HierarchicalUCB(**settings)
     if isinstance(policy, dynucb.AutoUCB):

@@ -276,6 +276,8 @@ BAD_SETTINGS = {
     "centroid": ["median", None],
     "initial_clusters": [{"ann": 3}, {"ann": -1}, {"ann": 0.5}, {None: 0}, [0, 1]],
     "users": [["ann", "ann"], "ann", 5, [0.5], None],
+    "friends": ["ab", 3, [("ann",)], [("ann", None)], np.zeros((2, 3))],
+    "steps": [-1, 2.5, None, 10**9],
     "alpha2": [-1, np.nan, np.inf, None],
     "graph": ["ring", None, 3, [("ann", "nobody")], [("ann", "bo", 2)], [("ann", "bo"), ("ann",)]],
 }

@@ -28,6 +28,7 @@ KINDS = {
     "club-random": _CLUB,
     "club-complete": partial(_CLUB, graph="complete"),
     "club-pairs": partial(_CLUB, graph=[*itertools.pairwise(USERS), ("ann", "cy"), ("bo", 7)]),
+    "goblin": partial(dynucb.GOBLin, friends=[*itertools.pairwise(USERS), ("ann", 7)], steps=2),
     "hierarchical": dynucb.HierarchicalUCB,
     "auto": dynucb.AutoUCB,
     "logistic": dynucb.LogisticUCB,

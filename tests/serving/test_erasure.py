@@ -152,7 +152,8 @@ def test_a_policy_that_has_forgotten_everyone_restarts_at_the_prior(kind, tmp_pa
     for user in USERS + CROWD:
         policy.forget(user)
     policy = restarted(policy, tmp_path)
-    np.testing.assert_allclose(beliefs(policy)[:, :2], beliefs(make(kind))[:, :2], atol=1e-12)
+    new = make(kind, friends=None) if kind == "goblin" else make(kind)  # Their edges are gone too.
+    np.testing.assert_allclose(beliefs(policy)[:, :2], beliefs(new)[:, :2], atol=1e-12)
     assert policy.learn(**log(20, kind=kind)).n_updates > 20
 
 

@@ -11,7 +11,7 @@ from tests.serving.files import unpack
 from tests.serving.format1.write import FOLDER, observe, reward_and_observe
 
 BY_USER = ["per-user", "dynucb-mean", "dynucb-pooled", "club-random", "club-complete", "club-pairs"]
-BY_USER += ["hierarchical", "auto", "logistic-per-user"]
+BY_USER += ["goblin", "hierarchical", "auto", "logistic-per-user"]
 NAMES = ["shared", "per-arm", "gradient", "logistic", "logistic-per-arm", *BY_USER]
 
 

@@ -72,6 +72,7 @@ def test_the_order_of_rewards_does_not_matter(kind, order):
     So do AutoUCB's sweeps and LogisticUCB's steps, which cannot be held.
     """
     still = {"dynucb": {"n_clusters": 1, "initial_clusters": None}, "club": {"alpha2": 1e6}}
+    still["goblin"] = {"steps": 5000}  # Its means depend on the order until they have converged.
     policy = make(kind, **still.get(kind.split("-")[0], {}))
     twin, offer, decisions = copy.deepcopy(policy), np.empty_like(PROBE), []
     for i, user in enumerate(["ann", "bo", "ann"]):

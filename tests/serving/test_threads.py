@@ -79,7 +79,7 @@ def test_four_threads_of_500_updates_all_count(kind):
     together(*[reward] * 4, meanwhile=[lambda: policy.select([[1.0], [-2.0]], "bo", ["p", "q"])])
     assert policy.n_updates == 2000
     mean = [2000 / 2001]
-    if kind in ("hierarchical", "auto") or kind not in LINEAR:
+    if kind in ("goblin", "hierarchical", "auto") or kind not in LINEAR:
         alone = make(kind, 1).learn(
             [[1]] * 2000, [1] * 2000, users=["ann"] * 2000, arms=["p"] * 2000
         )

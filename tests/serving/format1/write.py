@@ -36,6 +36,7 @@ def new_policies():
         "logistic": dynucb.LogisticUCB(3, alpha=0.5, explore=dynucb.SquareCB(4), seed=11),
         "logistic-per-user": dynucb.LogisticUCB(3, per="user", ridge=2.0, seed=12),
         "logistic-per-arm": dynucb.LogisticUCB(3, per="arm", arms=ARMS, explore=greedy, seed=13),
+        "goblin": dynucb.GOBLin(3, friends=pairs, ridge=0.5, steps=2, explore=greedy, seed=14),
     }
 
 
