@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from dynucb._loading import load
 from dynucb._moved import forward_old_modules as _forward_old_modules
-from dynucb.decisions import Decision, Decisions, Prediction, Slate
+from dynucb.decisions import Decision, Decisions, Interval, Prediction, Slate
 from dynucb.engine import install_locator as _install_locator
 from dynucb.evaluation import Estimate, Evaluation, evaluate
 from dynucb.explorers import (
@@ -79,6 +79,7 @@ __all__ = [
     "GOBLin",
     "GradientLinUCB",
     "HierarchicalUCB",
+    "Interval",
     "LinUCB",
     "LogisticUCB",
     "Outcome",

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynucb import CLUB, AutoUCB, DynUCB, EncodedPolicy, Policy
-from dynucb.engine import count_rows, read_request, score
+from dynucb.engine import count_rows
 from dynucb.policies import engine_of
 from dynucb.validation import FloatArray, Id
 
@@ -59,12 +59,8 @@ def _group_of(policy: Policy, owner: Id) -> Id:
 
 
 def _weights(policy: Policy, owners: list[Id]) -> FloatArray:
-    """A linear model's predictions at the unit vectors are its weights."""
-    engine, units, means = engine_of(policy), np.eye(policy.n_features), []
-    for owner in owners[:: -(-len(owners) // _SAMPLE)]:
-        arms = [owner] * len(units) if engine.per == "arm" else None
-        means.append(score(engine, read_request(engine, units, owner, arms))[0])  # or logits
-    return np.asarray(np.mean(means, axis=0))
+    sample = owners[:: -(-len(owners) // _SAMPLE)]
+    return np.asarray(np.mean([policy.weights(user=owner, arm=owner) for owner in sample], axis=0))
 
 
 def _facts(saved: Policy | EncodedPolicy, policy: Policy, n_owners: int) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from dynucb.decisions._decisions import (
     Decision,
     Decisions,
+    Interval,
     Prediction,
     Slate,
     choices_of,

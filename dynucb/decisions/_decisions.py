@@ -28,6 +28,13 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: serials.__setitem__(0, _new_serials()))
 
 
+class Interval(NamedTuple):
+    """A lower and an upper bound on each candidate's expected reward."""
+
+    low: FloatArray
+    high: FloatArray
+
+
 class Prediction(NamedTuple):
     """An entry for each candidate: the expected reward, its uncertainty, and what is maximised."""
 

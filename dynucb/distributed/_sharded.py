@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from dynucb.decisions import (
     Decision,
     Decisions,
+    Interval,
     Prediction,
     Slate,
     choices_of,
@@ -35,7 +36,16 @@ from dynucb.engine import (
 )
 from dynucb.features import Columns
 from dynucb.policies import Clustering, DynUCB, Policy, emptied, locked
-from dynucb.validation import Coded, FloatArray, IdLike, IdsLike, IntArray, as_id, whole_number
+from dynucb.validation import (
+    Coded,
+    FloatArray,
+    IdLike,
+    IdsLike,
+    IntArray,
+    as_id,
+    inner_share,
+    whole_number,
+)
 
 
 class ShardedPolicy(Front):
@@ -130,12 +140,31 @@ class ShardedPolicy(Front):
         """As `Policy.probabilities`."""
         return self._ask("probabilities", features, user, arms)  # type: ignore[no-any-return]
 
-    def _ask(self, method: str, features: Any, user: Any, arms: Any, *k: int) -> Any:
+    def interval(
+        self, features: ArrayLike, user: IdLike, arms: IdsLike | None = None, level: float = 0.95
+    ) -> Interval:
+        """As `Policy.interval`. The noise is that of the users in her shard."""
+        after = (inner_share("level", level),)
+        return self._ask("interval", features, user, arms, after=after)  # type: ignore[no-any-return]
+
+    def weights(self, user: IdLike) -> FloatArray:
+        """As `Policy.weights`."""
+        return self.predict(np.eye(self.n_features), user).mean
+
+    def _ask(
+        self,
+        method: str,
+        features: Any,
+        user: Any,
+        arms: Any,
+        *k: int,
+        after: tuple[float, ...] = (),
+    ) -> Any:
         with self._turn() as fleet:
             table, _, user, ids, columns = read_request(self._engine, features, user, arms)
             check_features(self._engine.state, table)
             shard = self.shard_of(user)
-            answer = fleet.call({shard: ("ask", method, table, *k, user, ids)})[shard]
+            answer = fleet.call({shard: ("ask", method, table, *k, user, ids, *after)})[shard]
             if isinstance(answer, Decision | Slate):
                 name_columns(answer, columns)
             return answer

@@ -34,6 +34,11 @@ class Clusters(Slabs):
     def set_column(self, field: str, values: ArrayLike) -> None:
         self.write(self.numbers, Cluster, field, values)
 
+    def penalties(self, slots: IntArray, weights: FloatArray) -> FloatArray:
+        """Each of these users' even part in the ridge's penalty on her cluster's weights."""
+        sizes = self.read(self._state.read_owners(slots, "home"), Cluster, "size")
+        return np.asarray(self._state.ridge * (weights**2).sum(axis=1) / np.maximum(sizes, 1))
+
     def sums(self) -> FloatArray:
         """A row for each cluster, which is zeros if it has no model."""
         models = self.column("model")

@@ -29,6 +29,8 @@ class Engine:
         #: The names of the features, once a data frame has been learned from.
         self.columns: Columns | None = None
         self.log_decay, self.is_seeded = 0.0, self.state.seed is not None
+        #: How many of the `n_updates` rows have been lost to decay.
+        self.faded = 0.0
         self.watch = RewardWatch(model)
         self.state.explore_by(rule)
         after_fork(self, Engine._start_in_child)
@@ -44,6 +46,11 @@ class Engine:
     @property
     def random_state(self) -> int:
         return self.state.random.state
+
+    @property
+    def freshness(self) -> float:
+        """The share of a row that decay has left, on average."""
+        return max(1 - self.faded / max(self.n_updates, 1), 2.0**-52)
 
     @property
     def reward_range(self) -> tuple[float, float]:

@@ -34,6 +34,8 @@ class Model:
     adds_up: ClassVar[bool] = False
     #: Whether `alpha` must suit the scale of the rewards.
     alpha_has_units: ClassVar[bool] = True
+    #: Whether its widths already allow for the rewards' noise, as also if `alpha` has no unit.
+    knows_noise: ClassVar[bool] = False
 
     def __init__(self, state: State) -> None:
         self.state = state
@@ -45,6 +47,18 @@ class Model:
     def expected(self, scores: FloatArray) -> FloatArray:
         """From the kernel's means, widths and scores, a row of each, to what users are told."""
         return scores
+
+    def rewards_at(self, means: FloatArray) -> FloatArray:
+        """From values on the scale of the kernel's means to expected rewards."""
+        return means
+
+    def penalties(self, slots: IntArray, weights: FloatArray, fits: FloatArray) -> FloatArray:
+        """These owners' parts in the prior's penalty, given the weights that serve them.
+
+        `fits`, the sums of prediction times residual, add up to it over all owners. Where they
+        cancel between owners a sample of them is noisy, and a model does better to say.
+        """
+        return fits
 
     # Memory.
 

@@ -1,5 +1,7 @@
 """An engine as a snapshot, and so as a file, a pickle or a copy."""
 
+import math
+
 from dynucb.engine._engine import Engine
 from dynucb.engine._interrupts import uninterrupted
 from dynucb.engine._owners import MAX_COUNT, export_owners, restore_owners
@@ -21,6 +23,8 @@ def export_engine(engine: Engine, snapshot: Snapshot) -> None:
             "warned_of_scale": state.fields.limit == LARGEST,
             "columns": engine.columns,
         }
+        if engine.log_decay or engine.faded:
+            snapshot.header["faded"] = engine.faded
         export_owners(state, state.index.export(snapshot), snapshot)
         removed = [] if state.arms is None else list(state.arms.removed.items())
         snapshot.header |= {"removals": state.fields.removals, "removed": removed}
@@ -28,6 +32,13 @@ def export_engine(engine: Engine, snapshot: Snapshot) -> None:
             state.items.export(snapshot, "item_")
         state.exploration.export(snapshot)
         engine.model.export(snapshot)
+
+
+def faded_in(snapshot: Snapshot) -> float:
+    """The rows lost to decay. Where a file does not say, decay is taken to have been steady."""
+    header, log_decay = snapshot.header, snapshot.header["log_decay"]
+    steady = header["n_updates"] * (1 - math.expm1(log_decay) / log_decay) if log_decay else 0
+    return real_number("faded", header.get("faded", max(steady, 0)), 0)
 
 
 def restore_engine(engine: Engine, snapshot: Snapshot, checks_only: bool = False) -> None:
@@ -41,6 +52,7 @@ def restore_engine(engine: Engine, snapshot: Snapshot, checks_only: bool = False
     state.random.state = whole_number("random", header["random"], *WORDS)
     state.salt = whole_number("salt", header["salt"], *WORDS)
     engine.log_decay = real_number("log_decay", header["log_decay"], high=0)
+    engine.faded = faded_in(snapshot)
     if header["warned_of_scale"]:
         engine.lift_limit()
     if header["columns"] is not None:

@@ -155,7 +155,7 @@ class State:
 
     def explore_by(self, rule: Rule) -> None:
         if rule.kind == "thompson":
-            self.fields.sample = address_of_routine(self.kernel.module.sample)
+            self.load_sample()
             if rule.settings["samples"]:
                 self.fields.estimate = address_of_routine(estimate_propensities)
         exploration = Exploration(rule)
@@ -164,6 +164,9 @@ class State:
 
     def load_score(self) -> None:
         self.fields.score = address_of_routine(self.kernel.module.score)
+
+    def load_sample(self) -> None:
+        self.fields.sample = address_of_routine(self.kernel.module.sample)
 
     def load_learn(self) -> None:
         self.fields.learn = address_of_routine(self.kernel.module.learn)

@@ -23,7 +23,7 @@ def copy_arms(source: Engine, target: Engine) -> None:
 
 def copy_all_but_evidence(source: Engine, target: Engine) -> None:
     """Have a new engine hash, draw, explore and name its columns as `source` does."""
-    target.columns, target.log_decay = source.columns, source.log_decay
+    target.columns, target.log_decay, target.faded = source.columns, source.log_decay, source.faded
     target.state.salt, target.state.random.state = source.state.salt, source.state.random.state
     source.state.exploration.export(explorer := Snapshot())
     target.state.exploration.restore(explorer)

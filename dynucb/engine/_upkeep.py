@@ -9,6 +9,7 @@ from dynucb.engine._engine import Engine
 from dynucb.engine._gain import absorb, gain_since
 from dynucb.engine._interrupts import uninterrupted
 from dynucb.engine._model import Merge
+from dynucb.engine._snapshots import faded_in
 from dynucb.kernels.drivers import upkeep
 from dynucb.notices import warn
 from dynucb.storage import Snapshot
@@ -47,8 +48,18 @@ def decay(engine: Engine, factor: float) -> None:
     with uninterrupted():
         upkeep.decay_owners(engine.state.address, factor)
         engine.log_decay += math.log(factor)
+        engine.faded += (1 - factor) * max(engine.n_updates - engine.faded, 0)
         engine.model.fade(factor)
         engine.model.rebuild()
+
+
+def _fresh_rows_since(other: Snapshot, base: Snapshot | None) -> float:
+    """What decay has left of the rows that `other` has gained."""
+    rows: float = other.header["n_updates"] - faded_in(other)
+    if base is not None:
+        decayed = math.exp(min(other.header["log_decay"] - base.header["log_decay"], 0))
+        rows -= decayed * _fresh_rows_since(base, None)
+    return rows
 
 
 def merge(engine: Engine, other: Snapshot, base: Snapshot | None) -> None:
@@ -72,6 +83,7 @@ def merge(engine: Engine, other: Snapshot, base: Snapshot | None) -> None:
         try:
             absorb(engine.state, slots[kept], gain.only(kept))
             engine.n_updates += gained
+            engine.faded += min(max(gained - _fresh_rows_since(other, base), 0), gained)
             engine.columns = engine.columns or other.header["columns"]
         finally:
             engine.model.blend(Merge(other, base, slots, is_new & kept))

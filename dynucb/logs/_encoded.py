@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynucb.decisions import Decision, Prediction, Slate
+from dynucb.decisions import Decision, Interval, Prediction, Slate
 from dynucb.logs._cells import text_of
 from dynucb.logs._design import Design
 from dynucb.logs._fingerprint import Fingerprint
@@ -102,6 +102,21 @@ class EncodedPolicy:
     ) -> Prediction:
         """Each arm's mean, width and score. The arguments are those of `select`."""
         return self._policy.predict(*self._arguments(row, user, arms))
+
+    def interval(
+        self,
+        row: Any = None,
+        user: IdLike | None = None,
+        arms: IdsLike | None = None,
+        level: float = 0.95,
+    ) -> Interval:
+        """Bounds on each arm's expected reward, as `Policy.interval` gives them."""
+        return self._policy.interval(*self._arguments(row, user, arms), level)
+
+    def weights(self, user: IdLike | None = None, arm: IdLike | None = None) -> FloatArray:
+        """A weight for each of `feature_names`, as `Policy.weights` gives them."""
+        user = None if user is None else text_of(as_id("user", user))
+        return self._policy.weights(user, None if arm is None else text_of(as_id("arm", arm)))
 
     def probabilities(
         self, row: Any = None, user: IdLike | None = None, arms: IdsLike | None = None

@@ -23,6 +23,7 @@ from dynucb.policies import _edges
 from dynucb.policies._policy import Policy
 from dynucb.storage import Snapshot, require
 from dynucb.validation import (
+    FloatArray,
     Id,
     IdLike,
     IdsLike,
@@ -189,6 +190,9 @@ class _Components(Model):
         super().make_room(rows)
         self._graph.make_room_to_join()
         self._fields.cramped = False
+
+    def penalties(self, slots: IntArray, weights: FloatArray, fits: FloatArray) -> FloatArray:
+        return self.clusters.penalties(slots, weights)
 
     def withdraw(self, name: Id, slot: int) -> None:
         if slot >= 0:

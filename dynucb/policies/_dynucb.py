@@ -180,6 +180,9 @@ class Clustering(Model):
         self.make_room(min(self.count, self.state.index.n_slots))
         return int(_KERNEL.sweep(self.state, weights))
 
+    def penalties(self, slots: IntArray, weights: FloatArray, fits: FloatArray) -> FloatArray:
+        return self.clusters.penalties(slots, weights)
+
     def withdraw(self, name: Id, slot: int) -> None:
         if slot >= 0:
             _KERNEL.withdraw(self.state, slot)

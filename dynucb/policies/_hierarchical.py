@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from dynucb.engine import Kernel, Model, Pooling, State
 from dynucb.explorers import Explorer
 from dynucb.policies._policy import Policy
@@ -53,6 +55,11 @@ class _Hierarchy(Model):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self._fields, self._pooling = state.fields, Pooling(state, ridge=1.0)
+
+    def penalties(self, slots: IntArray, weights: FloatArray, fits: FloatArray) -> FloatArray:
+        (centre,), n_users = self._pooling.shared.read("weights"), max(len(self.state.index), 1)
+        offsets = ((weights - centre) ** 2).sum(axis=1)
+        return np.asarray(self.state.ridge * offsets + centre @ centre / n_users)
 
     def withdraw(self, name: Id, slot: int) -> None:
         if slot >= 0:

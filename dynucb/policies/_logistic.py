@@ -13,10 +13,15 @@ _KERNEL = Kernel("logistic")
 
 
 class _Logistic(SeparateModel):
+    knows_noise = True
+
+    def rewards_at(self, means: FloatArray) -> FloatArray:
+        return np.asarray(np.exp(-np.logaddexp(0, -means)))
+
     def expected(self, scores: FloatArray) -> FloatArray:
         logit, width, _ = scores
         logits = np.array([logit, logit + self.state.fields.alpha * width])
-        scores[::2] = np.exp(-np.logaddexp(0, -logits))
+        scores[::2] = self.rewards_at(logits)
         return scores
 
 

@@ -11,6 +11,7 @@ from dynucb import engine as ops
 from dynucb.decisions import (
     Decision,
     Decisions,
+    Interval,
     Prediction,
     Slate,
     choices_of,
@@ -29,6 +30,7 @@ from dynucb.validation import (
     IdLike,
     IdsLike,
     as_id,
+    inner_share,
     real_number,
     whole_number,
 )
@@ -146,6 +148,47 @@ class Policy:
         with self._lock:
             engine = self._engine
             return Prediction(*ops.predict(engine, ops.read_request(engine, features, user, arms)))
+
+    def interval(
+        self,
+        features: ArrayLike,
+        user: IdLike | None = None,
+        arms: IdsLike | None = None,
+        level: float = 0.95,
+    ) -> Interval:
+        """Bounds on each candidate's expected reward, which hold it with the chance `level`.
+
+        They are in the rewards' units, use the noise that the rewards have shown, and do not depend
+        on `alpha`. Until a reward other than 0 is seen, rewards are taken to be of about size 1.
+        The other arguments are those of `select`.
+
+        Examples
+        --------
+        >>> from dynucb import LinUCB
+        >>> low, high = LinUCB(1).learn([[1.0]] * 400, [0, 0, 0, 20] * 100).interval([[1.0]])
+        >>> low.round(1), high.round(1)
+        (array([4.1]), array([5.8]))
+        """
+        level = inner_share("level", level)
+        with self._lock:
+            request = ops.read_request(self._engine, features, user, arms)
+            return Interval(*ops.interval(self._engine, request, level))
+
+    def weights(self, user: IdLike | None = None, arm: IdLike | None = None) -> FloatArray:
+        """The weight of each feature in the means that a user or an arm is served by.
+
+        A policy needs the id that it learns by, which may be new. `LogisticUCB`'s are in logits.
+
+        Examples
+        --------
+        >>> from dynucb import LinUCB
+        >>> LinUCB(2, per="user").learn([[1, 0]], [3], users=["ann"]).weights(user="ann")
+        array([1.5, 0. ])
+        """
+        user = None if user is None else as_id("user", user)
+        arm = None if arm is None else as_id("arm", arm)
+        with self._lock:
+            return ops.weights(self._engine, user, arm)
 
     def probabilities(
         self, features: ArrayLike, user: IdLike | None = None, arms: IdsLike | None = None

@@ -63,6 +63,14 @@ def positive_number(name: str, value: Any, high: float = LARGEST) -> float:
     return real_number(name, value, 1 / LARGEST, high)
 
 
+def inner_share(name: str, value: Any) -> float:
+    """Return `value` if it is above 0 and below 1."""
+    share = real_number(name, value)
+    if not 0 < share < 1:
+        raise ValueError(f"{name} must be above 0 and below 1, such as 0.95, not {share:g}")
+    return share
+
+
 def one_of(name: str, value: T, options: Sequence[T]) -> T:
     """Return `value` if it is among `options`."""
     if not (value is None or isinstance(value, str)) or value not in options:

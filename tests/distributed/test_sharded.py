@@ -77,6 +77,14 @@ def test_settings_reach_every_shard(running):
     assert running.set_params(explore=None).get_params()["explore"] is None
 
 
+def test_a_shard_gives_bounds_and_weights(running):
+    mean = running.predict(OFFER, 0).mean
+    narrow, wide = running.interval(OFFER, 0, level=0.5), running.interval(OFFER, 0)
+    assert (narrow.low + narrow.high) / 2 == pytest.approx(mean)
+    assert (wide.low < narrow.low).all()
+    assert OFFER @ running.weights(0) == pytest.approx(mean)
+
+
 def test_threads_lose_no_row(pair):
     batches = [some_rows(20, seed=seed) for seed in range(12)]
     for policy in pair:

@@ -76,6 +76,15 @@ def test_it_learns_on_from_late_rewards(name):
     assert policy.probabilities(ROW, user=8).tolist() == [0, 1, 0]
 
 
+def test_it_gives_the_bounds_and_weights_of_the_policy_inside():
+    policy = fit("hierarchical")
+    narrow, wide = policy.interval(ROW, user=7, level=0.5), policy.interval(ROW, user=7)
+    assert (narrow.low + narrow.high) / 2 == pytest.approx(policy.predict(ROW, user=7).mean)
+    assert (wide.low < narrow.low).all()
+    assert policy.weights(user=7).tolist() == policy.policy.weights(user="7").tolist()
+    assert policy.weights(user=7).tolist() != policy.weights(user="stranger").tolist()
+
+
 def test_only_a_per_arm_policy_takes_a_new_arm():
     policy = fit("linucb")
     policy.update(policy.select(ROW, arms=[99]), 1.0)

@@ -112,6 +112,7 @@ def reward_all(policy):
 CALLS = {
     "select": (KINDS, None, lambda p: p.select(offer(count=70).tolist(), "new", range(70))),
     "rank": (KINDS, None, lambda p: p.rank(offer(count=70), 3, "ann", [*range(69), 0])),
+    "interval": (["shared", "mean"], None, lambda p: p.interval(offer(), "ann")),
     "select_many": (KINDS, None, lambda p: p.select_many([offer()] * 2, ["ann", "new"], FIVE)),
     "update": (
         KINDS,
