@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dynucb.decisions import Decision, Slate
-from dynucb.policies import answers, engine_of, has_engine, is_policy, show
+from dynucb.policies import call, engine_of, has_engine, is_policy, provides, show
 from dynucb.simulation import Rounds, simulate
 from dynucb.validation import FloatArray
 
@@ -117,11 +117,17 @@ def _tells_its_chances(policy: Any, table: FloatArray) -> None:
     for _ in range(_DRAWS):
         decision = _select(policy, table)
         told[decision.index].append(decision.propensity)
-    # Chances that differ from call to call are estimates, and None is no claim.
+    for index, own in told.items():  # Even estimates, which vary, must undo the choice's chance.
+        if None not in own and len(own) > _DRAWS // 5:
+            mean = (1 / np.array(own)).sum() / _DRAWS
+            _require(
+                abs(mean - 1) < 0.3,
+                f"weights of 1 / propensity count candidate {index} {mean:.3g} times",
+            )
     is_exact = all(len(set(own)) == 1 and own[0] is not None for own in told.values())
     claims = [(index, own[0] or 0.0) for index, own in told.items() if is_exact]
-    if answers(policy, "probabilities"):
-        chances = np.asarray(policy.probabilities(table, "ann", list(_ARMS)))
+    if provides(policy, "probabilities"):
+        chances = np.asarray(call(policy.probabilities, table, user="ann", arms=list(_ARMS)))
         is_valid = chances.shape == (len(table),) and np.isclose(chances.sum(), 1)
         _require(is_valid and chances.min() >= 0, f"its probabilities are {chances}")
         claims += enumerate(chances.tolist()) if is_exact else []
@@ -135,15 +141,15 @@ def _tells_its_chances(policy: Any, table: FloatArray) -> None:
 
 def _fills_slates(policy: Any, table: FloatArray) -> None:
     """`rank` fills k slots, or as many as there are arms, with no arm twice."""
-    if not answers(policy, "rank"):
+    if not provides(policy, "rank"):
         return
     for k, arms in (2, _ARMS), (9, _ARMS), (5, ["a", "a", "b", "b", "a"]):
-        slate = policy.rank(table, k, "ann", list(arms))
+        slate = call(policy.rank, table, k, user="ann", arms=list(arms))
         _require(isinstance(slate, Slate), f"it returned {slate!r:.80}")
         is_full = len(slate) == len(set(slate.arms)) == min(k, len(set(arms)))
         is_named = slate.arms == [arms[i] for i in slate.indices] and slate.user == "ann"
         _require(is_full and is_named, f"it gave {slate!r} for k={k} and arms={arms}")
-        policy.update(slate, [1.0] + [0.0] * (len(slate) - 1))
+        policy.update(slate, np.eye(len(slate))[0])
 
 
 def _plays_as_a_copy(policy: Any, table: FloatArray) -> None:

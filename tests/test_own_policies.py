@@ -3,6 +3,7 @@
 import copy
 import pickle
 import random
+import threading
 
 import numpy as np
 import pandas as pd
@@ -181,7 +182,45 @@ def test_a_wrong_answer_is_explained(answer, fault):
         simulate(policy, ROUNDS)
 
 
+@pytest.mark.parametrize(
+    "select",
+    [
+        lambda self, x, **more: Decision.of(0, **more),
+        lambda self, x, arms=None, user=None: Decision.of(0, user=user, arms=arms),
+        lambda self, x, *more: Decision.of(0, user=more[0], arms=more[1]),
+    ],
+)
+def test_select_may_take_its_arguments_in_any_usual_way(select):
+    assert check_policy(type("Mine", (First,), {"select": select})) is None
+
+
+def test_evaluate_checks_their_probabilities_and_tells_them_the_loggers():
+    told = set()
+    learner = broken(update=lambda _, decision, reward: told.add(decision.propensity))
+    estimates({"learner": learner()})
+    assert told == {1 / 3, 1.0}
+    with pytest.raises(ValueError, match=r"Broken\.probabilities must add up to 1"):
+        estimates({"ones": broken(probabilities=lambda *_: np.ones(3))()})
+
+
 # Subclasses.
+
+
+def test_a_subclass_hears_of_each_seed_and_may_hold_what_cannot_be_copied():
+    class Noisy(LinUCB):
+        def set_params(self, **params):
+            self._random = random.Random(params["seed"])
+            return super().set_params(**params)
+
+        def select(self, features, user=None, arms=None):
+            with self._mutex:
+                return super().select(features * self._random.choice([-1, 1]), user, arms)
+
+    (policy := Noisy(DIM).set_params(seed=0))._mutex = threading.Lock()
+    assert len(set(compare([policy], ROUNDS, seeds=3).best.rewards)) == 3
+    simulate(policy, ROUNDS)
+    assert compare([policy], ROUNDS, seeds=1).best.mean
+    assert "_mutex" not in vars(copy.deepcopy(policy))
 
 
 @pytest.mark.parametrize("is_trained", [False, True])
@@ -271,7 +310,7 @@ def test_popularity_ranks_by_shrunk_means_and_counts_weights():
     policy = Popularity(seed=0)
     policy.update(Slate.of([0, 1, 2], arms=[*"abc"]), [1.0, 0.5, 9.0], weight=[1, 9, 0])
     policy.update(Decision.of(0, arms=["d"]), 0.0, weight=2)
-    # All rows have the mean 5.5 / 12, so a has 0.73, b 0.50, the unseen c 0.46, and d 0.15.
+    # The extra row is 0.49, so a has 0.74, b 0.50, the unseen c 0.49, and d 0.16.
     assert policy.rank(None, 9, arms=[*"dcba"]).arms == [*"abcd"]
 
 
@@ -307,6 +346,21 @@ def test_a_baseline_refuses_bad_rewards_and_second_ones(kind):
         policy.update(decision, 1.0)
 
 
+def test_popularity_tries_each_of_a_few_arms():
+    rounds = Rounds(np.ones((500, 1)), np.tile([0.1, 0.5, 0.9], (500, 1)))
+    rounds = Rounds(
+        rounds.features, rounds.rewards + np.random.default_rng(0).normal(0, 0.1, (500, 3))
+    )
+    assert compare([Popularity()], rounds, seeds=20).best.rewards.min() > 0.8 * 500
+
+
+@pytest.mark.parametrize("features", [[{"a": 1}] * 2, np.full((2, 1), np.nan), None])
+def test_a_baseline_takes_any_features_and_any_history(features):
+    policy = Uniform(seed=0).set_params()
+    policy.update(policy.select(features, arms=["a", "b"]), 1.0)
+    assert set(simulate(policy, Rounds(np.ones((50, 1)), np.ones((50, 3)))).arms) == {0, 1, 2}
+
+
 # The contract.
 
 
@@ -328,6 +382,21 @@ class Lying(First):
         return Decision.of(index, features=features, user=user, arms=arms, propensity=1.0)
 
 
+class Branching(First):
+    """Epsilon-greedy that reports the chance within the branch that it took."""
+
+    def __init__(self):
+        self.random = random.Random(0)
+
+    def select(self, features, user=None, arms=None):
+        if self.random.random() < 0.8:
+            return super().select(features, user, arms)
+        index, chance = self.random.randrange(len(features)), 0.2 / len(features)
+        return Decision.of(
+            index, user=user, arms=arms, propensity=chance if len(features) > 1 else 1
+        )
+
+
 def broken(**methods):
     return type("Broken", (First,), methods)
 
@@ -342,6 +411,7 @@ def scribble(self, features, user=None, arms=None):
     [
         (object(), "must have the methods"),
         (Lying, "as often as their propensities"),
+        (Branching, "1 / propensity"),
         (Fixed(2), "be they one or many"),
         (broken(select=lambda *_, **__: 0), "must return a Decision"),
         (broken(select=lambda _, x, user, arms: Decision.of(0, user=user)), "for arms="),

@@ -8,7 +8,7 @@ import numpy as np
 
 from dynucb.engine import Choices, new_record
 from dynucb.features import read_features
-from dynucb.validation import as_id, as_ids, check_values, real_number, whole_number
+from dynucb.validation import as_id, as_ids, check_values, positive_number, whole_number
 
 
 def read_choice(
@@ -35,8 +35,9 @@ def read_choice(
     if len(set(chosen)) < len(chosen):
         raise ValueError(f"a slate has no arm twice, but these are {chosen!r:.200}")
     rows = [table if table.ndim == 1 else table[i % len(table)] for i in indices]
-    check_values("features", np.array(rows))
-    chances = [math.nan if p is None else real_number("propensity", p, 0, 1) for p in propensities]
+    for index, row in zip(indices, rows, strict=True):
+        check_values("features" if table.ndim == 1 else f"features[{index % len(table)}]", row)
+    chances = [math.nan if p is None else positive_number("propensity", p, 1) for p in propensities]
     records = np.array(list(map(new_record, indices, chances, rows)))
     users = [None if user is None else as_id("user", user)] * len(indices)
     return Choices(kind, users, chosen, records, columns)

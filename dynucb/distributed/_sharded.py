@@ -35,7 +35,7 @@ from dynucb.engine import (
     uninterrupted,
 )
 from dynucb.features import Columns
-from dynucb.policies import Clustering, DynUCB, Policy, emptied, locked
+from dynucb.policies import Clustering, DynUCB, Policy, emptied, engine_of, lock_of
 from dynucb.validation import (
     Coded,
     FloatArray,
@@ -87,9 +87,9 @@ class ShardedPolicy(Front):
         check_shardable(policy)
         n_shards = whole_number("n_shards", n_shards, 1, MAX_SHARDS)
         require_ray()
-        with locked(policy) as engine:
+        with lock_of(policy):
             seed = Seed(emptied(policy), [[] for _ in range(n_shards)], policy.n_updates)
-            for shard, part in split(engine, n_shards):
+            for shard, part in split(engine_of(policy), n_shards):
                 seed.parts[shard].append(ray.put(part))
         self._open(seed, n_shards, sync_every, ray_options)
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dynucb.engine._buffers import ScoreBuffers
 from dynucb.engine._engine import Engine
 from dynucb.engine._forks import after_fork
 from dynucb.engine._memory import address_of
 from dynucb.engine._regressions import Regressions
-from dynucb.engine._scores import ScoreBuffers
 from dynucb.engine._workers import Worker
 from dynucb.kernels.drivers import serving, upkeep
 from dynucb.kernels.jit.compiling import address_of_routine

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynucb.engine._drawing import draw_slates
 from dynucb.engine._engine import Engine
 from dynucb.engine._interrupts import uninterrupted
 from dynucb.engine._memory import address_of, aligned_zeros
+from dynucb.engine._python_explorers import draw_slates
 from dynucb.engine._records import Choices
 from dynucb.engine._requests import Request, read_arms, require_arms
 from dynucb.engine._scoring import try_again

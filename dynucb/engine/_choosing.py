@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dynucb.engine._drawing import draw_slates
 from dynucb.engine._engine import Engine
+from dynucb.engine._python_explorers import draw_slates
 from dynucb.engine._requests import Request, require_arms
 from dynucb.engine._scoring import predict, score, serve
 from dynucb.kernels.drivers import serving

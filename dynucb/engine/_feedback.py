@@ -73,7 +73,7 @@ def give_feedback(engine: Engine, feedback: Feedback) -> bool:
 
 
 def _update_one(engine: Engine, choice: Choices, reward: Any, weight: Any) -> bool:
-    """The same for one decision, without arrays: each newcomer's first reward comes this way."""
+    """The same for one decision, at a tenth of the cost: a new arm's, or one with columns."""
     state, model, (user,), (arm,) = engine.state, engine.model, choice.users, choice.arms
     reward = real_number("reward", reward, *engine.reward_range)
     weight, record = real_number("weight", weight, 0), _aligned_records(engine, choice)

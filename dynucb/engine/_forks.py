@@ -1,5 +1,6 @@
 """A forked process gets whole policies, free locks, and draws of its own where there is no seed."""
 
+import concurrent.futures.thread  # noqa: F401
 import os
 import threading
 from collections.abc import Callable
@@ -50,5 +51,6 @@ def _in_child() -> None:
         repair(target)
 
 
+# The latest hook runs first. The thread pool's takes a lock that a change needs, so ours is later.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_before, after_in_parent=_in_parent, after_in_child=_in_child)

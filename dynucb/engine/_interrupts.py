@@ -6,6 +6,8 @@ after it has checked its input and taken its lock. It takes no other lock in the
 """
 
 import _signal  # type: ignore[import-not-found]
+import ctypes
+import os
 import signal
 import sys
 import threading
@@ -18,6 +20,10 @@ from typing import Any
 
 # The module `signal` wraps `_signal` in enums, at five times the cost.
 _SIGNALS = tuple(map(int, signal.valid_signals()))
+
+# Setting a handler also drops what C code has installed for the signal, so that is put back too.
+_sigaction = ctypes.CDLL(None).sigaction if os.name == "posix" else lambda *arguments: 0
+_Action = ctypes.c_int64 * 64  # room for any system's struct
 
 _changing: set[int] = set()  # the threads that are in a block
 _forking: set[int] = set()  # and those that are about to fork
@@ -32,13 +38,14 @@ class uninterrupted:
         self._thread, self._is_open = threading.get_ident(), False
         if self._thread in _changing:
             return
-        self._handlers: dict[int, Callable[..., object]] = {}
+        self._handlers: dict[int, tuple[Callable[..., object], object]] = {}
         self._held: list[Callable[[], object]] = []
         self._tracer, self._is_open = sys.gettrace(), True
         try:
             if self._thread == threading.main_thread().ident:  # No other thread runs handlers.
                 for number in compress(_SIGNALS, map(callable, map(_signal.getsignal, _SIGNALS))):
-                    self._handlers[number] = _signal.getsignal(number)
+                    _sigaction(number, None, action := _Action())
+                    self._handlers[number] = _signal.getsignal(number), action
                     _signal.signal(number, self._hold)
             if self._tracer:  # A debugger that quits raises between two lines, too.
                 sys.settrace(self._guarded(self._tracer))
@@ -67,12 +74,13 @@ class uninterrupted:
         _changing.discard(self._thread)
         if self._tracer:
             sys.settrace(self._tracer)
-        for number, handler in self._handlers.items():
+        for number, (handler, action) in self._handlers.items():
             _signal.signal(number, handler)
+            _sigaction(number, action, None)
         self._is_open = False
 
     def _hold(self, number: int, frame: FrameType | None) -> None:
-        self._held.append(partial(self._handlers[number], number, frame))
+        self._held.append(partial(self._handlers[number][0], number, frame))
 
     def _guarded(self, tracer: Any) -> Any:
         def trace(*event: object) -> Any:

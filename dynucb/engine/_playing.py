@@ -108,12 +108,12 @@ class Play:
         """Play on, up to a round. The policy is whole before and after, so anything may happen."""
         engine, batch = self._engine, self._batch
         batch.size = stop
-        with uninterrupted(), self._seat_users(), self._seat_arms():
+        with uninterrupted(), self._user_slots(), self._arm_slots():
             engine.columns = engine.columns or self._rounds.columns
             engine.run(self._driver, batch, batch.k)
 
     @contextmanager
-    def _seat_users(self) -> Iterator[None]:
+    def _user_slots(self) -> Iterator[None]:
         """Give the users of these rounds their slots. Newcomers stay once they are learned from."""
         engine, batch, users = self._engine, self._batch, self._rounds.users
         if engine.per != "user" or users is None:
@@ -141,7 +141,7 @@ class Play:
                 engine.state.erase_owner(slot)
 
     @contextmanager
-    def _seat_arms(self) -> Iterator[None]:
+    def _arm_slots(self) -> Iterator[None]:
         """Tell the kernel the arms' slots, and the free ones for the new arms that it chooses."""
         engine, batch, candidates = self._engine, self._batch, self._rounds.candidates
         state, arms = engine.state, engine.state.arms

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dynucb.engine._arm_index import ArmIndex
+from dynucb.engine._buffers import ScoreBuffers
 from dynucb.engine._exploration import Exploration, Rule
 from dynucb.engine._index import Index, SharedIndex, UserIndex
 from dynucb.engine._kernels import Kernel
 from dynucb.engine._memory import Slabs, address_of, aligned_zeros, link
-from dynucb.engine._scores import ScoreBuffers
 from dynucb.kernels.drivers import upkeep
 from dynucb.kernels.explore.state import RECORD_HEADER
 from dynucb.kernels.explore.thompson import estimate_propensities

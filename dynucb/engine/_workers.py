@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from dynucb.engine._buffers import ScoreBuffers
 from dynucb.engine._exploration import Exploration
 from dynucb.engine._memory import address_of, aligned_copy, aligned_zeros, link
-from dynucb.engine._scores import ScoreBuffers
 from dynucb.engine._state import State
 from dynucb.engine._threads import thread_count
 

@@ -11,15 +11,16 @@ from dynucb.explorers import Thompson
 from dynucb.logs import CHUNK_ROWS, Design, Rows, learn_rows, start
 from dynucb.policies import (
     Policy,
-    answers,
+    call,
     engine_of,
     has_engine,
     overrides,
+    provides,
     runs_own_code,
     seeded_copy,
     show,
 )
-from dynucb.validation import FloatArray, Id, IntArray
+from dynucb.validation import FloatArray, Id, IntArray, as_chances
 
 _GROWTH = 20  # A learner catches up whenever the rows behind it have grown by one part in this.
 
@@ -123,9 +124,11 @@ class Learner(Target):
         if not overrides(policy, "update"):
             learn_rows(policy, self._design, rows)
             return
-        columns = rows.users, rows.arms.tolist(), rows.rewards.tolist()
-        for features, user, arm, reward in zip(self._offers(rows), *columns, strict=True):
-            policy.update(Decision.of(arm, features=features, user=user, arms=self._ids), reward)
+        for i, features in enumerate(self._offers(rows)):
+            given = {"user": rows.users[i], "arms": self._ids, "propensity": rows.propensities[i]}
+            policy.update(
+                Decision.of(rows.arms[i], features=features, **given), rows.rewards.item(i)
+            )
 
     def _offers(self, rows: Rows) -> Iterator[FloatArray]:
         return offers_of(self._design, rows, slice(self._n_arms))
@@ -143,14 +146,18 @@ def _takes_ids(policy: Any) -> bool:
 def _needs_draws(policy: Any, rows: Rows) -> bool:
     """Where the chances have no closed form, one draw stands in for them, without bias."""
     samples = has_engine(policy) and isinstance(policy.explore, Thompson)
-    return samples or bool(rows.slots.any()) or not answers(policy, "probabilities")
+    return samples or bool(rows.slots.any()) or not provides(policy, "probabilities")
 
 
 def _ask(policy: Any, rows: Rows, offers: Offers, ids: Any, count: int, draws: bool) -> FloatArray:
     if not draws:
         firsts, alike = _distinct(rows, runs_own_code(policy) or engine_of(policy).per == "user")
         asked = zip(offers(rows[firsts]), rows.users[firsts], strict=True)
-        return np.array([policy.probabilities(*offer, ids) for offer in asked])[alike]
+        found = [call(policy.probabilities, x, user=user, arms=ids) for x, user in asked]
+        if overrides(policy, "probabilities"):
+            name = f"{type(policy).__name__}.probabilities"
+            found = [as_chances(name, chances, count) for chances in found]
+        return np.array(found)[alike]
     chances, columns = np.zeros((len(rows), count)), (offers(rows), rows.users, rows.slots.tolist())
     for i, (features, user, slot) in enumerate(zip(*columns, strict=True)):
         chances[i, show(policy, features, user, ids, slot + 1 if slot else None).indices[slot]] = (

@@ -8,9 +8,7 @@ from numpy.typing import ArrayLike
 
 from dynucb.decisions import Prediction
 from dynucb.engine import Rule
-from dynucb.validation import FloatArray, as_floats, check_values
-
-_TOLERANCE = 1e-5  # of a sum of probabilities, which may be in single precision
+from dynucb.validation import FloatArray, as_chances
 
 
 class Explorer:
@@ -58,14 +56,8 @@ def rule_of(explore: object) -> Rule:
 
 
 def _ask(explorer: Explorer, scores: FloatArray) -> FloatArray:
-    name, count = f"{type(explorer).__name__}.probabilities", scores.shape[1]
-    chances = as_floats(name, explorer.probabilities(Prediction(*scores)))
-    if chances.shape != (count,):
-        raise ValueError(f"{name} has shape {chances.shape}, but there are {count} candidates")
-    check_values(name, chances, 0.0, 1.0 + _TOLERANCE)
-    if abs(chances.sum() - 1) > _TOLERANCE:
-        raise ValueError(f"{name} must add up to 1, but they add up to {chances.sum():g}")
-    return chances / float(chances.sum())
+    chances = explorer.probabilities(Prediction(*scores))
+    return as_chances(f"{type(explorer).__name__}.probabilities", chances, scores.shape[1])
 
 
 def _own_kinds() -> dict[str, type[Explorer]]:

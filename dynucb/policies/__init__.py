@@ -13,7 +13,7 @@ from dynucb.policies._access import (
     emptied,
     engine_of,
     has_engine,
-    locked,
+    lock_of,
     overrides,
     restarted,
     save_within,
@@ -24,8 +24,9 @@ from dynucb.policies._goblin import GOBLin
 from dynucb.policies._policy import KINDS, Policy, restore
 from dynucb.policies._protocol import (
     PolicyLike,
-    answers,
+    call,
     is_policy,
+    provides,
     runs_own_code,
     seeded_copy,
     settings_of,

@@ -3,26 +3,25 @@
 import contextlib
 import copy
 import os
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable
 from typing import Any, TypeGuard, TypeVar
 
 from dynucb.engine import Engine, copy_all_but_evidence
 from dynucb.policies._policy import Policy
-from dynucb.storage import Snapshot, write
+from dynucb.storage import Snapshot
 
 P = TypeVar("P", bound=Policy)
 
 
 def engine_of(policy: Policy) -> Engine:
-    """Its engine: to read a setting, or to work on if no other thread has the policy."""
+    """Its engine: to read a setting, or to work on under `lock_of(policy)`."""
     return policy._engine
 
 
-@contextlib.contextmanager
-def locked(policy: Policy) -> Iterator[Engine]:
-    """Its engine, with the lock held."""
-    with policy._lock:
-        yield policy._engine
+def lock_of(policy: Any) -> threading.RLock:
+    lock: threading.RLock = policy._lock
+    return lock
 
 
 def has_engine(policy: object) -> TypeGuard[Policy]:
@@ -42,12 +41,30 @@ def restarted(policy: P, **settings: Any) -> P:
     """One of the same class and attributes that has learned nothing, with some new settings."""
     with policy._lock:
         own, keeps_arms = policy._settings(), "arms" not in settings
-        own |= {name: settings.pop(name) for name in own.keys() & settings.keys()}
+        own |= {name: settings[name] for name in own.keys() & settings.keys()}
         own["explore"] = copy.deepcopy(own["explore"])
         fresh = object.__new__(type(policy))
         fresh._install(policy._fresh_engine(own, keeps_arms))
-        vars(fresh).update(copy.deepcopy(policy._added(), {id(policy): fresh}))
-    return fresh.set_params(**settings) if settings else fresh
+    _copy_attributes(policy, fresh)
+    if overrides(policy, "set_params"):
+        fresh.set_params(**settings)
+    return fresh
+
+
+def reseeded(policy: P, seed: int) -> P:
+    """A copy with all that it has learned, and draws of its own."""
+    _copy_attributes(policy, twin := copy.deepcopy(policy))
+    twin._engine.reseed(seed)
+    return twin
+
+
+def _copy_attributes(source: Policy, target: Policy) -> None:
+    """Those that `target` lacks. What cannot be copied, such as a lock, is shared."""
+    copies: dict[int, Any] = {id(source): target}
+    for name in source._added().keys() - vars(target).keys():
+        vars(target)[name] = value = vars(source)[name]
+        with contextlib.suppress(TypeError):
+            vars(target)[name] = copy.deepcopy(value, copies)
 
 
 def emptied(policy: Policy) -> Policy:
@@ -60,12 +77,11 @@ def emptied(policy: Policy) -> Policy:
 
 def snapshot_of(policy: Policy) -> Snapshot:
     """One that `load` will accept."""
-    return policy._checked_snapshot()
+    return policy._checked(policy._snapshot())
 
 
 def save_within(
     policy: Policy, path: str | os.PathLike[str], wrap: Callable[[Snapshot], Snapshot]
 ) -> None:
     """`Policy.save`, for a file that holds more than the policy."""
-    with policy._saving:
-        write(path, wrap(policy._checked_snapshot()))
+    policy._save(path, wrap)

@@ -1,7 +1,5 @@
 """Policies that ignore the features. Any other should beat them."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,6 +18,7 @@ from dynucb.engine import (
     new_lock,
     uninterrupted,
 )
+from dynucb.policies._settings import fixed_changes
 from dynucb.storage import Snapshot
 from dynucb.validation import FloatArray, IdLike, IdsLike, IntArray, optional_seed, whole_number
 
@@ -40,19 +39,18 @@ class Baseline:
     ) -> Decision:
         """Choose one of `arms`, or else one of the rows of `features`. Ties break at random."""
         request, ((index, chance),) = self._choose(features, arms, 1)
-        return Decision.of(
-            int(index), features=features, user=user, arms=request.arms, propensity=chance
-        )
+        given = {"user": user, "arms": request.arms, "propensity": chance}
+        decision: Decision = _decide(Decision, int(index), features, **given)
+        return decision
 
     def rank(
         self, features: Any, k: int, user: IdLike | None = None, arms: IdsLike | None = None
     ) -> Slate:
         """Fill `k` slots in order, without repeats, or as many as there are arms."""
         request, choices = self._choose(features, arms, whole_number("k", k))
-        indices, chances = choices[:, 0].astype(int), choices[:, 1]
-        return Slate.of(
-            indices, features=features, user=user, arms=request.arms, propensities=chances
-        )
+        given = {"user": user, "arms": request.arms, "propensities": choices[:, 1]}
+        slate: Slate = _decide(Slate, choices[:, 0].astype(int), features, **given)
+        return slate
 
     def probabilities(
         self, features: Any = None, user: IdLike | None = None, arms: IdsLike | None = None
@@ -88,11 +86,13 @@ class Baseline:
         """The arguments that make a new policy with these settings."""
         return {"seed": self._engine.state.seed}
 
-    def set_params(self, *, seed: int | None) -> Self:
-        """Start the draws again from a seed, and keep what has been learned."""
-        with self._lock, uninterrupted():
-            self._engine.state.seed = optional_seed(seed)
-            self._engine.reseed(seed)
+    def set_params(self, **params: Any) -> Self:
+        """A `seed` starts the draws again. What has been learned stays."""
+        fixed_changes(type(self).__name__, self.get_params(), params, n_updates=0)
+        if params:
+            with self._lock, uninterrupted():
+                self._engine.state.seed = seed = optional_seed(params["seed"])
+                self._engine.reseed(seed)
         return self
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -133,8 +133,9 @@ class Uniform(Baseline):
 class Popularity(Baseline):
     """A click counter: it chooses the arm with the highest mean reward so far, for every user.
 
-    Each arm's mean counts one more row, at the mean of all rewards. So an arm that has never been
-    shown is taken to be average. Arms are told apart by their ids, or else by their positions.
+    Each arm's mean counts one more row, a little above the mean of all rewards. So an arm that has
+    never been shown counts as average among many arms, and is soon tried among few. Arms are told
+    apart by their ids, or else by their positions.
 
     Parameters
     ----------
@@ -158,26 +159,33 @@ class _Counts(Model):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self._tallies = state.allocate("tallies", 1, 2)
+        self._tallies = state.allocate("tallies", 2, 2)
 
     def reserve(self, owners: int) -> None:
         super().reserve(owners)
-        if owners >= len(self._tallies):
-            old, self._tallies = self._tallies, self.state.allocate("tallies", 2 * owners + 1, 2)
+        if owners + 2 > len(self._tallies):
+            old, self._tallies = self._tallies, self.state.allocate("tallies", 2 * owners + 2, 2)
             self._tallies[: len(old)] = old
 
     def export(self, snapshot: Snapshot) -> None:
-        snapshot.arrays["tallies"] = self._tallies[: self.state.index.n_slots + 1].copy()
+        snapshot.arrays["tallies"] = self._tallies[: self.state.index.n_slots + 2].copy()
 
     def restore(self, snapshot: Snapshot, slots: IntArray) -> None:
-        rows = self.state.index.n_slots + 1
+        rows = self.state.index.n_slots + 2
         self._tallies[:rows] = snapshot.get("tallies", "f", rows, 2)
 
 
-@contextlib.contextmanager
-def without_features(baseline: Baseline, rounds: RoundTable) -> Iterator[tuple[Engine, RoundTable]]:
-    """Its engine, with the lock held, and the rounds as that sees them."""
-    rows = rounds.rewards if rounds.candidates is None else rounds.features
-    constants = np.full((len(rows), 1), baseline._constant)
-    with baseline._lock:
-        yield baseline._engine, rounds._replace(features=constants, columns=None, peak=1.0)
+def without_features(baseline: Baseline, rounds: RoundTable) -> tuple[Engine, RoundTable]:
+    """Its engine, and the rounds as that sees them. Columns without ids are their own ids."""
+    (size, count), items = rounds.rewards.shape, rounds.candidates
+    constants = np.full((count if items is None else len(rounds.features), 1), baseline._constant)
+    items = np.tile(np.arange(count), (size, 1)) if items is None else items
+    return baseline._engine, RoundTable(constants, rounds.rewards, items, None, None, 1.0)
+
+
+def _decide(kind: Any, chosen: Any, features: Any, **others: Any) -> Any:
+    """The decision keeps the features if they are numbers, so that other policies can learn it."""
+    try:
+        return kind.of(chosen, features=features, **others)
+    except (TypeError, ValueError):
+        return kind.of(chosen, **others)

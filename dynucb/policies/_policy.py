@@ -2,7 +2,8 @@
 
 import inspect
 import os
-from collections.abc import Container
+import pickle
+from collections.abc import Callable, Container
 from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
@@ -22,8 +23,9 @@ from dynucb.decisions import (
 )
 from dynucb.engine import Engine, FastCall, Model, new_lock, uninterrupted
 from dynucb.explorers import Explorer, export_explorer, restore_explorer, rule_of
+from dynucb.policies._saving import Saves
 from dynucb.policies._settings import MUTABLE, check_mergeable, describe, fixed_changes
-from dynucb.storage import VERSION, Snapshot, blaming, write
+from dynucb.storage import VERSION, Snapshot, blaming
 from dynucb.validation import (
     FloatArray,
     Id,
@@ -71,7 +73,7 @@ class Policy:
 
     def _install(self, engine: Engine) -> None:
         if "_lock" not in vars(self):
-            self._lock, self._saving = new_lock(), new_lock()
+            self._lock, self._saves = new_lock(), Saves()
         self._engine, self._fast = engine, FastCall(engine, self._lock, Decision, serials)
         self._model: Any = engine.model
         engine.name = type(self).__name__
@@ -559,8 +561,12 @@ class Policy:
         >>> dynucb.load("policy.npz")
         DynUCB(n_features=25, alpha=0.3)
         """
-        with self._saving:  # Two saves must reach the file in the order of their snapshots.
-            write(path, self._checked_snapshot())
+        self._save(path, lambda snapshot: snapshot)
+
+    def _save(self, path: str | os.PathLike[str], wrap: Callable[[Snapshot], Snapshot]) -> None:
+        with self._lock:
+            snapshot, number = self._snapshot(), next(self._saves.numbers)
+        self._saves.write(path, wrap(self._checked(snapshot)), number)
 
     def _snapshot(self) -> Snapshot:
         with self._lock, uninterrupted():
@@ -569,9 +575,8 @@ class Policy:
             ops.export_engine(self._engine, snapshot)
             return snapshot
 
-    def _checked_snapshot(self) -> Snapshot:
-        """One that `load` will accept."""
-        snapshot = self._snapshot()
+    def _checked(self, snapshot: Snapshot) -> Snapshot:
+        """Return a snapshot if `load` will accept it."""
         if isinstance(explorer := snapshot.header["settings"]["explore"], Explorer):
             raise TypeError(
                 f"a saved file holds no code, so it cannot hold a {type(explorer).__name__}. Use "
@@ -597,7 +602,8 @@ class Policy:
 
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         snapshot = self._snapshot()
-        return snapshot.header, snapshot.arrays, self._added()
+        added = {k: v for k, v in self._added().items() if k[0] != "_" or _can_be_pickled(v)}
+        return snapshot.header, snapshot.arrays, added
 
     def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any], dict[str, Any]]) -> None:
         header, arrays, added = state
@@ -606,8 +612,16 @@ class Policy:
 
     def _added(self) -> dict[str, Any]:
         """The attributes that a subclass or a user has set."""
-        own = "_lock", "_saving", "_engine", "_fast", "_model"
+        own = "_lock", "_saves", "_engine", "_fast", "_model"
         return {name: value for name, value in vars(self).items() if name not in own}
+
+
+def _can_be_pickled(value: object) -> bool:
+    try:
+        pickle.dumps(value)
+    except (TypeError, AttributeError, pickle.PicklingError):
+        return False
+    return True
 
 
 def restore(snapshot: Snapshot, source: str) -> Policy:

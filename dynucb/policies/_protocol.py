@@ -1,13 +1,15 @@
 """Any object with `select` and `update` is a policy. This is how the package drives one."""
 
 import copy
-from collections.abc import Sequence
+import functools
+import inspect
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from dynucb.decisions import Decision, Slate
-from dynucb.policies._access import engine_of, has_engine, overrides
+from dynucb.policies._access import has_engine, overrides, reseeded
 from dynucb.validation import FloatArray, Id
 
 
@@ -28,11 +30,29 @@ def runs_own_code(policy: object) -> bool:
     return overrides(policy, "select", "rank", "update")
 
 
-def answers(policy: object, method: str) -> bool:
-    """Whether it has `rank` or `probabilities`, but for one of ours that ignores its `select`."""
+def provides(policy: object, method: str) -> bool:
+    """Whether to use its `rank` or its `probabilities`.
+
+    A subclass that overrides `select` only inherits these, and they would bypass its override.
+    """
     if has_engine(policy):
         return overrides(policy, method) or not overrides(policy, "select")
     return callable(getattr(policy, method, None))
+
+
+def call(method: Callable[..., Any], *first: Any, user: Any, arms: Any) -> Any:
+    """Pass `user` and `arms` by name, as far as the method takes them so, or else by position."""
+    names = _keywords(getattr(method, "__func__", method))
+    if not names:
+        return method(*first, user, arms)
+    return method(*first, **{name: user if name == "user" else arms for name in names})
+
+
+@functools.lru_cache(maxsize=64)
+def _keywords(function: Callable[..., Any]) -> list[str]:
+    parameters = inspect.signature(function).parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    return [name for name in ("user", "arms") if takes_any or name in parameters]
 
 
 class Shown(NamedTuple):
@@ -42,11 +62,11 @@ class Shown(NamedTuple):
     propensities: list[float | None]
     pending: Slate | list[Decision]
 
-    def reward(self, policy: Any, rewards: Sequence[float]) -> None:
+    def reward(self, policy: Any, rewards: FloatArray) -> None:
         if isinstance(self.pending, Slate):
             policy.update(self.pending, rewards)
         else:
-            for decision, reward in zip(self.pending, rewards, strict=True):
+            for decision, reward in zip(self.pending, rewards.tolist(), strict=True):
                 policy.update(decision, reward)
 
 
@@ -58,8 +78,8 @@ def show(
     if k is None:
         decision = _select(policy, features, user, arms, count)
         return Shown([decision.index], [decision.propensity], [decision])
-    if answers(policy, "rank"):
-        slate = policy.rank(features, k, user, arms)
+    if provides(policy, "rank"):
+        slate = call(policy.rank, features, k, user=user, arms=arms)
         indices = slate.indices.tolist() if isinstance(slate, Slate) else []
         if len(set(indices)) != k or len(indices) != k or max(indices) >= count:
             raise ValueError(
@@ -78,7 +98,7 @@ def show(
 
 
 def _select(policy: Any, features: FloatArray, user: Any, arms: Any, count: int) -> Decision:
-    decision, name = policy.select(features, user, arms), type(policy).__name__
+    decision, name = call(policy.select, features, user=user, arms=arms), type(policy).__name__
     if not isinstance(decision, Decision):
         raise TypeError(
             f"{name}.select must return a Decision, as Decision.of makes one, but it returned "
@@ -97,11 +117,9 @@ def settings_of(policy: Any) -> dict[str, Any]:
 
 def seeded_copy(policy: Any, seed: int, keeps_seed: bool = False) -> Any:
     """A copy that draws from this seed, if it takes one, or with `keeps_seed` if it has none."""
-    policy = copy.deepcopy(policy)
     if has_engine(policy):
-        engine_of(policy).reseed(seed)
-    elif "seed" in (settings := settings_of(policy)) and not (
-        keeps_seed and settings["seed"] is not None
-    ):
+        return reseeded(policy, seed)
+    policy, settings = copy.deepcopy(policy), settings_of(policy)
+    if "seed" in settings and (settings["seed"] is None or not keeps_seed):
         policy.set_params(seed=seed)
     return policy

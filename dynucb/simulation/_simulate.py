@@ -9,20 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynucb.engine import Engine, Play, RoundTable, align_rounds, check_rounds, column_arms
-from dynucb.notices import progress_bar
+from dynucb.notices import progress_bar, warn
 from dynucb.policies import (
     PolicyLike,
     Popularity,
     Uniform,
+    engine_of,
     has_engine,
     is_policy,
-    locked,
+    lock_of,
     runs_own_code,
     show,
     without_features,
 )
 from dynucb.simulation._rounds import Rounds
-from dynucb.validation import FloatArray, Id, IntArray, id_array, whole_number
+from dynucb.validation import FloatArray, Id, IntArray, Lookup, id_array, whole_number
 
 _CHUNK_SECONDS = 0.1  # between chances for Ctrl-C and the progress bar
 
@@ -73,7 +74,7 @@ def simulate(
         knows as many arms as there are columns, under other ids, the columns are those in order.
     k : int, optional
         Show a slate of k candidates each round, as `rank` would, and learn from every slot.
-        If a round offers fewer different arms, all slates are that much shorter.
+        If a round offers fewer different arms, all slates are that much shorter, with a warning.
     progress : bool
         Show a progress bar on standard error.
 
@@ -99,39 +100,55 @@ def simulate(
 
 def play(policy: Any, rounds: Rounds, k: int | None, report: Callable[[int], None]) -> Result:
     """`simulate`, which tells `report` how many rounds are done. It may raise, to stop there."""
-    table, count, columns = rounds._table(), rounds.rewards.shape[1], None
-    arms_per_round = rounds._fewest_arms() if k and k > 1 else count
-    width = k and min(k, arms_per_round)
-    if type(policy) in (Uniform, Popularity) and arms_per_round == count:
-        with without_features(policy, table) as seen:
-            return _play_in_kernel(*seen, width, report)
-    if has_engine(policy):
-        with locked(policy) as engine:
-            table = align_rounds(engine, table)
-            if not runs_own_code(policy):
-                check_rounds(engine, table)
-                if not engine.rule.chances and arms_per_round == count:
-                    return _play_in_kernel(engine, table, width, report)
-                engine.columns = engine.columns or (table.columns if len(rounds) else None)
-            columns = column_arms(engine, table)
-    if columns is None and table.has_contexts:
-        columns = range(count)
+    table, count = rounds._table(), rounds.rewards.shape[1]
+    fewest = rounds._fewest_arms() if k and k > 1 else count
+    if k and fewest < min(k, count):
+        warn(
+            f"a round offers only {fewest} different candidate(s), and a slate has none twice, so "
+            f"all slates have {fewest} slot(s) and not {k}. Take the repeats out of candidates."
+        )
+    k, has_repeats = k and min(k, fewest), fewest < count
+    if type(policy) in (Uniform, Popularity) and not has_repeats:
+        with lock_of(policy):
+            return _play_in_kernel(*without_features(policy, table), k, report)
+    if not has_engine(policy):
+        return _play_by_calls(policy, table, None, k, report)
+    with lock_of(policy):
+        engine = engine_of(policy)
+        table = align_rounds(engine, table)
+        if not runs_own_code(policy):
+            check_rounds(engine, table)
+            if not (engine.rule.chances or has_repeats):
+                return _play_in_kernel(engine, table, k, report)
+            engine.columns = engine.columns or (table.columns if len(rounds) else None)
+        columns = column_arms(engine, table)
+    return _play_by_calls(policy, table, columns, k, report)
 
-    picks = np.empty((len(rounds), width or 1), np.int64)
+
+def _play_by_calls(
+    policy: Any,
+    table: RoundTable,
+    columns: Sequence[Id] | None,
+    k: int | None,
+    report: Callable[[int], None],
+) -> Result:
+    n_rounds, count = table.rewards.shape
+    columns = range(count) if columns is None and table.has_contexts else columns
+    picks = np.empty((n_rounds, k or 1), np.int64)
     propensities = np.empty(picks.shape)
-    users = [None] * len(rounds) if rounds.users is None else rounds.users.tolist()
+    users = [None] * n_rounds if table.users is None else list(Lookup(*table.users))
     for t, user in enumerate(users):
         if table.candidates is None:
             features, arms = table.features[t], columns and list(columns)
         else:
             features, arms = table.features[table.candidates[t]], table.candidates[t].tolist()
-        shown = show(policy, features, user, arms, width)
-        shown.reward(policy, table.rewards[t, shown.indices].tolist())
+        shown = show(policy, features, user, arms, k)
+        shown.reward(policy, table.rewards[t, shown.indices])
         picks[t], propensities[t] = shown.indices, shown.propensities
         report(t + 1)
     items = picks if table.candidates is None else np.take_along_axis(table.candidates, picks, 1)
     rewards = np.take_along_axis(table.rewards, picks, 1)
-    return _result(picks, items.copy(), rewards, propensities, columns, width)
+    return _result(picks, items.copy(), rewards, propensities, columns, k)
 
 
 def _play_in_kernel(

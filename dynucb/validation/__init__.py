@@ -4,6 +4,7 @@ from dynucb.validation._arrays import (
     LARGEST,
     FloatArray,
     IntArray,
+    as_chances,
     as_floats,
     check_values,
     is_sparse,

@@ -116,6 +116,17 @@ def _dense_in_list(part: Any) -> Any:
     return [*map(_dense_in_list, part)] if isinstance(part, _LISTS) else part
 
 
+def as_chances(name: str, values: Any, count: int) -> FloatArray:
+    """Return so many probabilities that add up to 1, as far as single precision can tell."""
+    chances, slack = as_floats(name, values), 1e-5
+    if chances.shape != (count,):
+        raise ValueError(f"{name} has shape {chances.shape}, but there are {count} candidates")
+    check_values(name, chances, 0.0, 1.0 + slack)
+    if abs(chances.sum() - 1) > slack:
+        raise ValueError(f"{name} must add up to 1, but they add up to {chances.sum():g}")
+    return chances / float(chances.sum())
+
+
 def check_values(
     name: str, array: FloatArray, low: float = -LARGEST, high: float = LARGEST, outcome: str = ""
 ) -> float:

@@ -11,5 +11,8 @@ class Popularity:
         self.arms, self.rewards = np.append(self.arms, arms), np.append(self.rewards, rewards)
 
     def scores(self, arms):
-        mean = self.rewards.mean() if len(self.rewards) else 0.0
-        return np.array([np.append(self.rewards[self.arms == arm], mean).mean() for arm in arms])
+        rows, prior = len(self.rewards), 0.0
+        if rows:
+            share = rows / (rows + 30 * len(set(self.arms)))
+            prior = self.rewards.mean() + share * self.rewards.std()
+        return np.array([np.append(self.rewards[self.arms == arm], prior).mean() for arm in arms])

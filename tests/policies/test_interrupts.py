@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import faulthandler
 import os
 import pickle
 import signal
@@ -324,3 +325,40 @@ def test_ctrl_c_ends_a_wait_for_the_lock(method):
     done.set()
     holder.join()
     assert contents(policy) == before
+
+
+def test_a_handler_saves_while_another_thread_waits_to(tmp_path):
+    policy, path = trained("shared"), tmp_path / "policy.npz"
+    other = threading.Thread(target=policy.save, args=[path], daemon=True)
+    with policy._lock:  # as in a handler that has interrupted a call
+        other.start()
+        other.join(0.2)
+        assert policy._saves._lock.acquire(timeout=10)
+        policy._saves._lock.release()
+        policy.save(path)
+    other.join()
+    assert contents(dynucb.load(path)) == contents(policy)
+
+
+def test_a_save_that_was_overtaken_leaves_the_later_file(tmp_path):
+    policy, path = trained("shared"), tmp_path / "policy.npz"
+
+    def overtake(snapshot):
+        policy.learn(**traffic(1)).save(path)
+        return snapshot
+
+    policy._save(path, overtake)
+    assert dynucb.load(path).n_updates == 31
+
+
+def test_a_handler_that_c_code_has_installed_stays(tmp_path):
+    previous = signal.signal(signal.SIGUSR1, lambda *_: None)
+    with (tmp_path / "dump").open("w") as file:
+        faulthandler.register(signal.SIGUSR1, file)
+        try:
+            trained("shared")
+            signal.raise_signal(signal.SIGUSR1)
+        finally:
+            faulthandler.unregister(signal.SIGUSR1)
+            signal.signal(signal.SIGUSR1, previous)
+    assert "most recent call first" in (tmp_path / "dump").read_text()

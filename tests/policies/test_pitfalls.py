@@ -30,7 +30,8 @@ def test_nor_has_one_from_a_single_context():
 
 def test_nor_one_in_simulate():
     rounds = dynucb.Rounds(np.eye(3), np.ones((2, 3)), candidates=[[0, 0, 1], [2, 1, 0]])
-    shown = dynucb.simulate(make("shared"), rounds, k=3).arms
+    with pytest.warns(UserWarning, match="only 2 different"):
+        shown = dynucb.simulate(make("shared"), rounds, k=3).arms
     assert sorted(shown[0]) == [0, 1]
     assert len(set(shown[1])) == 2
 

@@ -60,15 +60,18 @@ def test_and_those_of_an_adapter(seed, different):
     assert len(runs) == different
 
 
-@pytest.mark.parametrize("work", ["learn", "simulate", "rank"])
-def test_a_fork_while_another_thread_works_gets_a_whole_policy(work, tmp_path):
-    policy, rows, stop = make("mean"), traffic(2000), threading.Event()
+@pytest.mark.parametrize("work", ["learn", "learn in threads", "simulate", "predict"])
+def test_a_fork_while_another_thread_works_gets_a_whole_policy(work, tmp_path, monkeypatch):
+    monkeypatch.setattr("dynucb.engine._workers.LEAST_EFFORT", 1)
+    policy = make("per-user", n_jobs=2) if work == "learn in threads" else make("mean")
+    rows, stop = traffic(2000), threading.Event()
     rounds = dynucb.datasets.planted(n_features=3, seed=0).rounds(2000, seed=0)
     catalog = offer(count=300_000)
     call = {
         "learn": lambda: policy.learn(**rows),
         "simulate": lambda: dynucb.simulate(policy, rounds),
-        "rank": lambda: policy.predict(catalog, "ann"),
+        "learn in threads": lambda: policy.learn(**rows),
+        "predict": lambda: policy.predict(catalog, "ann"),
     }[work]
 
     def keep_working():
@@ -92,4 +95,4 @@ def test_a_fork_while_another_thread_works_gets_a_whole_policy(work, tmp_path):
     for is_same, n_updates, n_rows in seen:
         assert is_same
         assert n_updates == n_rows
-        assert work != "learn" or n_updates % 2000 == 0
+        assert "learn" not in work or n_updates % 2000 == 0
