@@ -121,6 +121,13 @@ class Model:
     def fade(self, factor: float) -> None:
         """In a decay, scale what else counts rows. `rebuild` follows."""
 
+    def comparable(self, snapshot: Snapshot, like: Snapshot) -> Snapshot:
+        """Before a merge, a snapshot whose owners' evidence is in the same terms as `like`'s."""
+        return snapshot
+
+    def settle(self) -> None:
+        """Before a merge, finish any change to the owners' evidence that has been put off."""
+
     def blend(self, merge: Merge) -> None:
         """In a merge, take over what else the other policy knows. `rebuild` follows."""
 

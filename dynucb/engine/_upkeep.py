@@ -64,6 +64,8 @@ def _fresh_rows_since(other: Snapshot, base: Snapshot | None) -> float:
 
 def merge(engine: Engine, other: Snapshot, base: Snapshot | None) -> None:
     """Add the evidence that `other` has gained since `base`."""
+    base = base and engine.model.comparable(base, other)
+    other = engine.model.comparable(other, other)
     gain, ids, arms = gain_since(other, base), other.header["ids"], engine.state.arms
     gained = other.header["n_updates"] - (base.header["n_updates"] if base else 0)
     if gained < 0:
@@ -77,6 +79,7 @@ def merge(engine: Engine, other: Snapshot, base: Snapshot | None) -> None:
             if dropped := [n for n, k in zip(ids, kept, strict=True) if k and n in gone]:
                 warn(f"dropped what other learned of the removed arm(s) {dropped!r:.200}")
                 kept &= np.array([name not in gone for name in ids])
+        engine.model.settle()
         is_new = engine.index.find_all(ids) < 0
         engine.model.enrol([ids[i] for i in np.flatnonzero(kept)])
         slots = engine.index.find_all(ids)

@@ -1,5 +1,7 @@
 """The policy with nothing to tune."""
 
+from typing import Any
+
 import numpy as np
 
 from dynucb.engine import (
@@ -15,21 +17,22 @@ from dynucb.engine import (
     whole_vectors,
 )
 from dynucb.explorers import Explorer
+from dynucb.policies._monitors import HUGE, Monitors, export_numbers, restore_numbers, settled
 from dynucb.policies._policy import Policy
 from dynucb.storage import Snapshot, require
-from dynucb.validation import FloatArray, Id, IdLike, IntArray, as_id, real_number, whole_number
+from dynucb.validation import (
+    FloatArray,
+    Id,
+    IdLike,
+    IntArray,
+    as_id,
+    flag,
+    real_number,
+    whole_number,
+)
 
 _KERNEL = Kernel("auto")
 _FEW_USERS = 1000  # Among no more, one user matters enough to refit at once when she is forgotten.
-_HUGE = 1e200
-_FIT_RANGES = {
-    "trust": (0, 1),
-    "mass": (0, 1),
-    "freshness": (0, 1),
-    "credit": (0, 1),
-    "length": (1 / _HUGE, _HUGE),
-    "power": (1 / _HUGE, _HUGE),
-}
 
 
 class AutoUCB(Policy, short_name="auto"):
@@ -37,7 +40,7 @@ class AutoUCB(Policy, short_name="auto"):
 
     It learns the noise of the rewards, the strength of pooling and the number of clusters, a little
     with each row. Clusters count only as far as they have helped to predict new rows. The units of
-    the features and of the rewards do not matter.
+    each feature and of the rewards do not matter, and outliers and bots do little harm.
 
     Parameters
     ----------
@@ -45,6 +48,8 @@ class AutoUCB(Policy, short_name="auto"):
     alpha : float
         What uncertainty is worth. Widths already include the learned noise, so this has no unit,
         and needs no tuning.
+    adapt : bool
+        Whether to notice that the world has changed, and then forget what no longer holds.
     explore, seed, n_jobs
         As for `LinUCB`.
 
@@ -64,12 +69,18 @@ class AutoUCB(Policy, short_name="auto"):
         n_features: int,
         *,
         alpha: float = 0.25,
+        adapt: bool = True,
         explore: Explorer | None = None,
         seed: int | None = None,
         n_jobs: int | None = None,
     ) -> None:
         state = State(_KERNEL, "user", n_features, alpha, _KERNEL.FIRST_RIDGE, seed)
-        self._compose(_Mixture(state), explore, n_jobs)
+        self._compose(_Mixture(state, flag("adapt", adapt)), explore, n_jobs)
+
+    @property
+    def adapt(self) -> bool:
+        """Whether it follows a changing world."""
+        return bool(self._engine.state.fields.adapts)
 
     @property
     def ridge(self) -> float:
@@ -112,7 +123,7 @@ class AutoUCB(Policy, short_name="auto"):
 class _Mixture(Model):
     alpha_has_units = False
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, adapt: bool) -> None:
         super().__init__(state)
         self._fields, dim, room = state.fields, state.dim, _KERNEL.MOST_CLUSTERS + 1
         self._fields.margin, self._pooling = 2 * room, Pooling(state, _KERNEL.SHARED_RIDGE)
@@ -127,7 +138,11 @@ class _Mixture(Model):
         own = state.blank(state.ridge)
         state.add_scratch(shares=room, fits=room, centre=whole_vectors(dim + 1), own=len(own))
         state.scratch["own"][:] = own
+        self._fields.adapts, self._monitors = adapt, Monitors(state, room)
         self._restart(state.ridge)
+
+    def settings(self) -> dict[str, Any]:
+        return {"adapt": bool(self._fields.adapts)}
 
     def membership(self, user: Id) -> FloatArray:
         if not self.fit.trust:
@@ -143,6 +158,7 @@ class _Mixture(Model):
 
     def _refit(self) -> None:
         self.make_room(1)
+        self.settle()
         _KERNEL.refit(self.state)
 
     def withdraw(self, name: Id, slot: int) -> None:
@@ -151,10 +167,20 @@ class _Mixture(Model):
             self.state.erase_owner(slot)
             self.fit.length = self.fit.power = 1.0  # If no other rows have a scale, hers must go.
             self._refit()
+            self._monitors.erase_recent()
+        elif slot >= 0:
+            self._monitors.erase_last_reward()
 
     def fade(self, factor: float) -> None:
         self.fit.mass *= factor
         self.fit.freshness *= factor
+        self._monitors.fade(factor)
+
+    def settle(self) -> None:
+        _KERNEL.settle(self.state)
+
+    def comparable(self, snapshot: Snapshot, like: Snapshot) -> Snapshot:
+        return settled(snapshot, like)
 
     def rebuild(self) -> None:
         self._fields.n_slots = self.state.index.n_slots
@@ -172,13 +198,16 @@ class _Mixture(Model):
         if share > 0.5:
             self._restore_fit(other)
         fit.mass, fit.freshness = mass, min(freshness, 1.0)
+        self._monitors.blend(other, share, mass * self._fields.n_updates)
 
     def export(self, snapshot: Snapshot) -> None:
         fields, count = self._fields, self._fields.count + 1
         self._pooling.export(snapshot)
         snapshot.header |= {name: getattr(fields, name) for name in ("noise", "cursor", "end")}
         snapshot.header |= {"pooling": self.state.present_ridge, "swept_slots": fields.n_slots}
-        snapshot.header["fit"] = {name: getattr(self.fit, name) for name, *_ in self.fit._fields_}
+        snapshot.header["fit"] = export_numbers(self.fit)
+        snapshot.header["version"] = 2
+        self._monitors.export(snapshot)
         arrays = snapshot.arrays
         arrays |= {"centres": self._centres[:count].copy(), "sizes": self._sizes[:count].copy()}
         arrays |= {name: models[:count].read("sums") for name, models in self._tallies.items()}
@@ -193,11 +222,11 @@ class _Mixture(Model):
         self._sizes[:count] = snapshot.get("sizes", "f", count, low=0)
         require(self._sizes[1:count].all(), "a cluster is empty")
         self._fields.count = count - 1
-        self._fields.noise = real_number("noise", header["noise"], 1 / _HUGE, _HUGE)
-        self._restart(real_number("pooling", header["pooling"], 1 / _HUGE, _HUGE))
-        for name, *_ in self.fit._fields_:
-            low, high = _FIT_RANGES.get(name, (-_HUGE, _HUGE))
-            setattr(self.fit, name, real_number(name, header["fit"][name], low, high))
+        self._fields.noise = real_number("noise", header["noise"], 1 / HUGE, HUGE)
+        self._monitors.restore_settings(snapshot)
+        self._restart(real_number("pooling", header["pooling"], 1 / HUGE, HUGE))
+        restore_numbers(self.fit, header["fit"])
+        real_number("length", self.fit.length, 1 / HUGE, HUGE)
         require(count > 1 or not self.fit.trust, "there is trust in no clusters")
 
     def restore(self, snapshot: Snapshot, slots: IntArray) -> None:
@@ -212,3 +241,4 @@ class _Mixture(Model):
         count, width = fields.count + 1, snapshot.arrays["shared_sums"].shape[1]
         for name, models in self._tallies.items():
             models[:count].write("sums", snapshot.get(name, "f", count, width))
+        self._monitors.restore_progress(snapshot)

@@ -19,7 +19,8 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 #: The newest version. A file has the oldest one that can hold all that is in it.
-FORMAT, VERSION = "dynucb", 1
+FORMAT = "dynucb"
+VERSION = 2  # the newest that can be read. A file carries the oldest that can hold it
 
 #: What reading a zip or an array's header raises when its bytes are wrong.
 _DAMAGE = (

@@ -25,6 +25,7 @@ from dynucb.validation._ids import (
 )
 from dynucb.validation._pairs import Pairs, distinct_edges, read_pairs
 from dynucb.validation._settings import (
+    flag,
     inner_share,
     one_of,
     optional_seed,

@@ -71,6 +71,13 @@ def inner_share(name: str, value: Any) -> float:
     return share
 
 
+def flag(name: str, value: Any) -> bool:
+    """Return `value` if it is True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, but it is {shown(value)}")
+    return bool(value)
+
+
 def one_of(name: str, value: T, options: Sequence[T]) -> T:
     """Return `value` if it is among `options`."""
     if not (value is None or isinstance(value, str)) or value not in options:

@@ -7,16 +7,19 @@ cluster is proportional to size * exp(fit / noise^2).
 
 import math
 
-from dynucb.kernels.clustering.pooling import Pooled
+from dynucb.kernels.clustering.pooling import Pooled, apply_scales
 from dynucb.kernels.jit.compiling import inline, routine
 from dynucb.kernels.jit.pointers import Floats, Ints, view
 from dynucb.kernels.jit.structs import Struct
 from dynucb.kernels.linalg.factor import refactor
-from dynucb.kernels.linalg.layout import Model
-from dynucb.kernels.linalg.sums import clear_sums
+from dynucb.kernels.linalg.layout import Model, factor_size
+from dynucb.kernels.linalg.sums import clear_sums, scale_sums
 from dynucb.kernels.linalg.tiles import score_tiles
+from dynucb.kernels.linalg.update import update_model, write_row
+from dynucb.kernels.monitors.outliers import Jumps
+from dynucb.kernels.monitors.trial import Trial
 from dynucb.kernels.state.candidates import Candidates
-from dynucb.kernels.state.owners import Owner, add_sums, replay
+from dynucb.kernels.state.owners import Owner, copy_vectors, held
 
 MOST_CLUSTERS = 39  # With everybody's, the centres fill whole tiles.
 NEGLIGIBLE = 12.0  # A membership below exp(-this) of the highest is 0.
@@ -36,7 +39,7 @@ class Fit(Struct):
     length: float  # the mean |x|^2
     power: float  # the mean r^2
 
-    # The sweep in progress.
+    # The sweep in progress. Each user counts by her influence.
     credit: float  # visits that are due
     rows: float
     lengths: float
@@ -46,10 +49,49 @@ class Fit(Struct):
     explained_by_clusters: float
 
 
+class Tally(Struct):
+    """More of the sweep in progress: sums over users, each by her influence. All are saved."""
+
+    users: float  # whatever their influence
+    determined: float  # trace(A) / ridge
+    information: float  # trace(A^2)
+    offsets: float  # |theta - m|^2, for everybody's centre
+    offsets_by_clusters: float
+    ambiguity: float  # her rows, times the variance of the centre under her membership
+    is_partial: float  # 1 if the sweep began in a release that did not keep these
+
+
+class Watch(Struct):
+    """What following a changing world takes, besides detectors and a trial. All are saved."""
+
+    mean: float  # of recent predictions
+    variance: float
+    forgotten: float  # rows
+    log_kept: float  # the sum of the logarithms of all factors on the evidence
+    log_gain: float  # and of those on its rewards
+    # The last such factors, which are still due in the slots that the sweep has yet to visit.
+    kept: float
+    gain: float
+
+
 class Mixed(Pooled):
-    """`prior` has the present ridge. Users' own factors are not kept up: the ridge keeps moving."""
+    """`prior` has the present ridge. Users' own factors are not kept up: the ridge keeps moving.
+
+    Users' rows and sums are in the features' own units. All else is in those of `scales`.
+    """
 
     fit: Fit
+    usual_rows: float  # of a user, or 0 before the first sweep
+    jumps: Jumps
+
+    adapts: int
+    watch: Watch
+    detectors: Floats  # one for the level of the errors, and one for their slope
+    trial: Trial
+
+    units: Floats  # a row: each column's root mean square where it is not 0, or 0 if unknown
+    entries: Floats  # a row: the mass of the rows in which each column is not 0, and then of all
+
     count: int  # clusters
     centres: Floats  # a row of dim floats for each
     sizes: Floats  # users
@@ -62,6 +104,9 @@ class Mixed(Pooled):
     n_slots: int  # no slot from this one on has been learned from
     messages: Ints  # (A, h)
     scatters: Ints  # [g 1][g 1]', where g = h - A m
+    tally: Tally
+    column_squares: Floats  # a row: the sum of each column's x^2
+    pulls: Floats  # scratch: a row [g 1] for each centre
 
     # What `meet` has worked out.
     met: int  # for the user in this slot, or -1
@@ -103,22 +148,49 @@ def stray_variance(policy: Mixed) -> float:
 
 
 @inline
-def solve_user(policy: Mixed, user: Owner) -> None:
-    """Make `policy.own` her whole model, under the present ridge."""
-    own = policy.own
-    clear_sums(own)
-    add_sums(policy, own, user, 1.0)
+def recent_rows(policy: Mixed) -> float:
+    """The rows that have been learned, less those that a change has made it forget."""
+    return policy.n_updates - policy.watch.forgotten
+
+
+@inline
+def is_fading(policy: Mixed) -> bool:
+    """Whether this sweep carries a change to the users."""
+    return policy.watch.kept != 1.0 or policy.watch.gain != 1.0
+
+
+@inline
+def is_due(policy: Mixed, slot: int) -> bool:
+    """Whether a change has yet to reach the evidence in this slot."""
+    return is_fading(policy) and policy.cursor <= slot < policy.end
+
+
+@inline
+def solve_user(policy: Mixed, user: Owner, kept: float, gain: float) -> None:
+    """Make `policy.own` her whole model, under the present ridge and scales."""
+    own, dim, row = policy.own, policy.dim, policy.held_row
     if user.model:
+        write_row(row, policy.scales, dim, gain, 1.0)
+        scale_sums(own, user.model, row, kept)
         own.ridge = policy.prior.ridge
         refactor(own, policy.work)
     else:
-        replay(policy, user, own)
+        clear_sums(own)
+        copy_vectors(own, policy.prior, factor_size(own))
+        for i in range(user.n_rows):
+            source = held(policy, user, i)
+            write_row(row, source, dim, gain * source[dim], math.sqrt(kept))
+            apply_scales(policy, row)
+            update_model(own, row, policy.work)
 
 
 @routine
-def meet(policy: Mixed, user: Owner) -> None:
-    """Work out her model, her fits and her memberships."""
-    solve_user(policy, user)
+def meet(policy: Mixed, user: Owner, kept: float, gain: float) -> None:
+    """Work out her model, her fits and her memberships.
+
+    Her evidence counts `kept` times, and her rewards are multiplied by `gain`.
+    """
+    solve_user(policy, user, kept, gain)
     probe, ridge, fits, shares = policy.probe, policy.prior.ridge, policy.fits, policy.shares
     probe.count, policy.met = policy.count + 1, -1
     score_tiles(policy.own, probe, 0.0, math.nan, policy.work)

@@ -3,7 +3,9 @@
 Her own model has P = (G + ridge I)^-1 and w = P b. The centre has the covariance Q. With y = P x:
 
     theta    = w + ridge P centre
-    variance = x'y + ridge^2 y'Q y
+    variance = x'y + ridge^2 y'Q y + excess ridge y'y
+
+The last term is for offsets whose variance is really 1 + excess times what the prior says.
 
 What her rows say of the centre is a message: the precision A = ridge (I - ridge P) and h = ridge w.
 """
@@ -11,7 +13,7 @@ What her rows say of the centre is a message: the precision A = ridge (I - ridge
 import math
 
 from dynucb.kernels.jit.compiling import inline, routine
-from dynucb.kernels.jit.pointers import Floats, Vectors, view
+from dynucb.kernels.jit.pointers import Floats, Singles, Vectors, view
 from dynucb.kernels.jit.simd import LANES, zeros
 from dynucb.kernels.linalg.float32_bound import bound_in_float32, is_worth_bounding
 from dynucb.kernels.linalg.layout import Model, panel_count, panel_of
@@ -30,6 +32,11 @@ class Pooled(PolicyState):
     message: Model  # scratch, like the next two, which are rows
     taste: Floats
     gain: Floats
+    excess: float  # above -1
+    # Null, or a row by which features are multiplied first. Weights are then those of the product.
+    scales: Floats
+    rough_scales: Singles  # the same, rounded
+    least_scale: float
 
 
 @inline
@@ -44,6 +51,13 @@ def add_to_row(policy: PolicyState, row: Floats, scale: float, added: Floats) ->
         view(Vectors, row)[p] += scale * view(Vectors, added)[p]
 
 
+@inline
+def apply_scales(policy: Pooled, row: Floats) -> None:
+    if policy.scales:
+        for p in range(panel_count(policy.dim)):
+            view(Vectors, row)[p] *= view(Vectors, policy.scales)[p]
+
+
 @routine
 def find_taste(policy: Pooled, own: Model, centre: Floats) -> None:
     """taste = theta. The centre may be `policy.taste` itself."""
@@ -52,32 +66,53 @@ def find_taste(policy: Pooled, own: Model, centre: Floats) -> None:
     add_to_row(policy, policy.taste, 1.0, own.weights)
 
 
+@inline
+def bound_pooled(policy: Pooled, own: Model, candidates: Candidates) -> None:
+    """Write rough scores by `policy.taste`, the level of a place, and any sure leader."""
+    # The bound takes the least share of x'y that a variance can be, and leaves Q out.
+    # As ridge |y|^2 <= x'y <= |x|^2 / ridge, no width passes `widest` |x|.
+    ridge, factor, least = own.ridge, 1.0 + own.stretch, min(1.0 + policy.excess, 1.0)
+    added = max(policy.excess, 0.0) / ridge + trace_of_inverse(policy.shared)
+    widest = math.sqrt(1 / ridge + factor * factor * added)
+    exploration = policy.alpha * policy.noise
+    slack = exploration * factor * (widest - math.sqrt(least / ridge))
+    exploration *= math.sqrt(least)
+    candidates.leader = bound_in_float32(
+        own, policy.taste, candidates, exploration, slack, policy.rough_scales, policy.work
+    )
+    if policy.scales:
+        candidates.peak /= policy.least_scale
+
+
+@inline
+def score_one(policy: Pooled, own: Model, candidates: Candidates, i: int) -> None:
+    """Write the exact mean, width and score of candidate i, by `policy.taste`."""
+    dim, gain = policy.dim, policy.gain
+    write_row(gain, candidates.features + dim * candidates.items[i], dim, 0.0, 1.0)
+    apply_scales(policy, gain)
+    candidates.means[i] = dot(policy.taste, gain, dim)
+    variance = solve(own, gain, gain, policy.work)
+    scale_row(policy, gain, own.ridge)
+    if policy.excess:
+        variance += policy.excess * min(dot(gain, gain, dim) / own.ridge, variance)
+    variance += variance_of(policy.shared, gain, policy.work)
+    candidates.widths[i] = policy.noise * math.sqrt(variance)
+    candidates.scores[i] = candidates.means[i] + policy.alpha * candidates.widths[i]
+
+
 @routine
 def score_pooled(policy: Pooled, own: Model, centre: Floats, candidates: Candidates) -> None:
     """Those who surely miss a place may keep rough scores."""
-    dim, ridge, gain = policy.dim, own.ridge, policy.gain
-    exploration, level = policy.alpha * policy.noise, math.nan
+    level = math.nan
     find_taste(policy, own, centre)
     if is_worth_bounding(candidates, 2):
-        # The bound leaves Q out. As ridge |y|^2 <= x'y <= |x|^2 / ridge, Q adds at most this.
-        factor = 1.0 + own.stretch
-        widest = math.sqrt(1 / ridge + factor * factor * trace_of_inverse(policy.shared))
-        slack = exploration * factor * (widest - math.sqrt(1 / ridge))
-        candidates.leader = bound_in_float32(
-            own, policy.taste, candidates, exploration, slack, policy.work
-        )
+        bound_pooled(policy, own, candidates)
         if candidates.leader >= 0:
             return
         level = candidates.level
     for i in range(candidates.count):
         if not candidates.scores[i] < level:
-            write_row(gain, candidates.features + dim * candidates.items[i], dim, 0.0, 1.0)
-            candidates.means[i] = dot(policy.taste, gain, dim)
-            variance = solve(own, gain, gain, policy.work)
-            scale_row(policy, gain, ridge)
-            variance += variance_of(policy.shared, gain, policy.work)
-            candidates.widths[i] = policy.noise * math.sqrt(variance)
-            candidates.scores[i] = candidates.means[i] + policy.alpha * candidates.widths[i]
+            score_one(policy, own, candidates, i)
 
 
 @routine
@@ -89,6 +124,7 @@ def sample_pooled(
     add_draw(policy.taste, policy.shared, scale * policy.noise, random, policy.work)
     find_taste(policy, own, policy.taste)
     add_draw(policy.taste, own, scale * policy.noise, random, policy.work)
+    apply_scales(policy, policy.taste)
     score_by(policy.taste, candidates, policy.dim)
 
 

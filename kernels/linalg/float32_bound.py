@@ -40,6 +40,7 @@ from dynucb.kernels.state.candidates import Candidates
 
 WIDTH = 2 * SINGLE_LANES  # candidates in a tile
 SMALLEST_DIAGONAL = 1e-20  # Below this, underflow could cause more error than is allowed for.
+SCALES = 1e-25, 1e15  # Likewise beyond these. The bound has room for the two roundings of scaling.
 
 # A failure costs two successes. Where they are common, as with repeated candidates, stop trying.
 PENALTY, PATIENCE = 8, 16
@@ -88,6 +89,14 @@ def fill_rough(tile: Singles, dim: int, candidates: Candidates, first: int, star
             transpose_to_singles(tile + (j * WIDTH + i), WIDTH, features + j, starts + i)
 
 
+@inline
+def scale_rough(filled: Singles, dim: int, scales: Singles) -> None:
+    """Multiply each feature of a tile by its scale."""
+    tile = view(Rough, filled)
+    for j in range(dim):
+        tile[j] = scales[j] * tile[j]
+
+
 @routine
 def score_rough(
     results: Singles,
@@ -132,12 +141,14 @@ def bound_in_float32(
     candidates: Candidates,
     exploration: float,
     slack: float,
+    scales: Singles,
     work: Floats,
 ) -> int:
     """Write rough scores, with `taste` as the weights, and the level below which none has a place.
 
     Return the leader if there is one place and it is surely hers, or else -1. The exact scores may
-    hold something more, from 0 to slack * |x|.
+    hold something more, from 0 to slack * |x|. Unless `scales` is null, x is the features times
+    these, which lie within `SCALES`. The peak is then that of x.
     """
     dim, count, scores = model.dim, candidates.count, view(Vectors, candidates.scores)
     starts, results = view(Ints, work), view(Singles, work + TILE)
@@ -148,6 +159,8 @@ def bound_in_float32(
     lengths = zeros()
     for first in range(0, count, WIDTH):
         fill_rough(tile, dim, candidates, first, starts)
+        if scales:
+            scale_rough(tile, dim, scales)
         fetches_all = plan_fetching(candidates, dim, first + WIDTH, WIDTH)
         score_rough(results, rounded, dim, tile, candidates, fetches_all)
         for i in range(0, WIDTH, LANES):

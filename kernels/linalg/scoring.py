@@ -6,7 +6,7 @@ Each bound is tried only while it has lately helped. That changes the time, and 
 import math
 
 from dynucb.kernels.jit.compiling import inline, routine
-from dynucb.kernels.jit.pointers import Floats
+from dynucb.kernels.jit.pointers import Floats, Singles, view
 from dynucb.kernels.jit.simd import LANES
 from dynucb.kernels.linalg.float32_bound import (
     PATIENCE,
@@ -54,7 +54,8 @@ def score_candidates(
         if means_settle_it(model, candidates, exploration, work):
             level = candidates.level
         elif candidates.failures < PATIENCE:
-            if bound_in_float32(model, model.weights, candidates, exploration, 0.0, work) < 0:
+            weights, unscaled = model.weights, view(Singles, 0)
+            if bound_in_float32(model, weights, candidates, exploration, 0.0, unscaled, work) < 0:
                 candidates.failures += PENALTY if candidates.places == 1 else 0
             level = candidates.level
     if candidates.leader < 0:

@@ -26,6 +26,30 @@ def trace_of_gram(model: Model) -> float:
 
 
 @routine
+def trace_of_squared_gram(model: Model) -> float:
+    dim, below, diagonal = model.dim, zeros(), 0.0
+    for p in range(panel_count(dim)):
+        panel = panel_of(model.sums, dim + 1, p)
+        for i in range(LANES * p, dim):
+            row = keep_first(panel[i], i - LANES * p, 0.0)
+            below += row * row
+    for j in range(dim):
+        diagonal += diagonal_sum(model, j) ** 2
+    return 2.0 * lane_sum(below) + diagonal
+
+
+@routine
+def scale_sums(target: Model, source: Model, scales: Floats, factor: float) -> None:
+    """target[i, j] = factor * scales[i] * scales[j] * source[i, j]. They may be one model."""
+    size = source.dim + 1
+    for p in range(panel_count(size)):
+        scaled, sums = panel_of(target.sums, size, p), panel_of(source.sums, size, p)
+        columns = factor * view(Vectors, scales)[p]
+        for i in range(LANES * p, size):
+            scaled[i] = scales[i] * (columns * sums[i])
+
+
+@routine
 def clear_sums(model: Model) -> None:
     for p in range(model.size - factor_size(model)):
         view(Vectors, model.sums)[p] = zeros()

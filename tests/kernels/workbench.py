@@ -4,7 +4,7 @@ import numpy as np
 
 from dynucb.engine._memory import address_of, aligned_zeros
 from dynucb.kernels.jit.compiling import entry
-from dynucb.kernels.jit.pointers import Floats
+from dynucb.kernels.jit.pointers import Floats, Singles, view
 from dynucb.kernels.linalg import layout
 from dynucb.kernels.linalg.factor import refactor
 from dynucb.kernels.linalg.float32_bound import bound_in_float32
@@ -47,7 +47,7 @@ def _score(model: Model, candidates: Candidates, alpha: float, work: Floats) -> 
 
 @entry
 def _bound_in_float32(model: Model, candidates: Candidates, alpha: float, work: Floats) -> int:
-    return bound_in_float32(model, model.weights, candidates, alpha, 0.0, work)
+    return bound_in_float32(model, model.weights, candidates, alpha, 0.0, view(Singles, 0), work)
 
 
 @entry

@@ -20,8 +20,12 @@ class Pooled(LinUCB):
         x, (taste, covariance) = np.asarray(features, float), self.belief(user)
         return x @ taste, x @ covariance @ x.T
 
+    def calibrated(self, user):
+        """The belief that widths go by."""
+        return self.belief(user)
+
     def predict(self, features, user=None, arms=None):
-        x, (taste, covariance) = np.asarray(features, float), self.belief(user)
+        x, (taste, covariance) = np.asarray(features, float), self.calibrated(user)
         mean, width = x @ taste, np.sqrt((x @ covariance * x).sum(axis=1))
         return dynucb.Prediction(mean, width, mean + self.alpha * width)
 
@@ -45,18 +49,17 @@ class HierarchicalUCB(Pooled):
 class AutoUCB(Pooled):
     """Takes the fitted settings from `policy` as they are now. `Fit` checks those."""
 
-    def __init__(self, n_features, *, policy, alpha):
+    def __init__(self, n_features, *, policy, alpha, adapt):
         super().__init__(n_features, alpha=alpha)
         self.policy = policy
 
     def membership(self, user):
         fit = Fit(self.policy)
-        return fit.shares(self.evidence(user))[1:] if fit.trust else np.ones(1)
+        return fit.shares(fit.scaled(self.evidence(user)))[1:] if fit.trust else np.ones(1)
 
     def belief(self, user):
-        fit, z = Fit(self.policy), self.evidence(user)
-        identity = np.eye(self.n_features)
-        own = np.linalg.inv(z[:, :-1].T @ z[:, :-1] + fit.ridge * identity)
-        shared = np.linalg.inv(fit.shared + 0.01 * fit.length * identity)
-        covariance = fit.noise**2 * (own + fit.ridge**2 * own @ shared @ own)
-        return fit.taste(z, fit.centre(z, fit.trust)), covariance
+        return Fit(self.policy).belief(self.evidence(user))
+
+    def calibrated(self, user):
+        fit = Fit(self.policy)
+        return fit.belief(self.evidence(user), fit.excess)

@@ -1,19 +1,22 @@
 """AutoUCB's settings move, row by row and sweep by sweep, as those of its twin do."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dynucb
+from tests.naive.adapting import clear
 from tests.naive.refitting import Fit
 
 
 class Pair:
     """A policy and its users' rows, by slot. Each step starts the twin from the policy's state."""
 
-    def __init__(self, dim, n_users, seed=0):
-        self.policy, self.random = dynucb.AutoUCB(dim), np.random.default_rng(seed)
+    def __init__(self, dim, n_users, seed=0, adapt=True):
+        self.policy, self.random = dynucb.AutoUCB(dim, adapt=adapt), np.random.default_rng(seed)
         self.slots, self.events = [np.empty((0, dim + 1))] * n_users, set()
 
     def draw(self, users, tastes, noise):
@@ -29,15 +32,18 @@ class Pair:
         self.slots = [np.vstack([z, rows[users == u]]) for u, z in enumerate(self.slots)]
 
     def learn(self, user, tastes, weight):
-        twin, ((x,), (reward,)) = Fit(self.policy), self.draw(np.array([user]), tastes, 0.3)
-        twin.learn(self.slots, user, np.sqrt(weight) * np.append(x, reward), weight)
+        (x,), (reward,) = self.draw(np.array([user]), tastes, 0.3)
+        self.learn_row(user, x, reward, weight)
+
+    def learn_row(self, user, x, reward, weight=1.0):
+        twin = Fit(self.policy)
+        twin.learn(self.slots, user, x, reward, weight)
         self.policy.learn([x], [reward], users=[user], weights=[weight])
         self.compare(twin)
 
     def decay(self, factor):
         twin, self.slots = Fit(self.policy), [np.sqrt(factor) * z for z in self.slots]
-        twin.mass *= factor
-        twin.freshness *= factor
+        twin.fade(factor)
         twin.sweep(self.slots)
         self.policy.decay(factor)
         self.compare(twin)
@@ -45,15 +51,36 @@ class Pair:
     def forget(self, user):
         twin, self.slots[user] = Fit(self.policy), self.slots[user][:0]
         twin.sweep(self.slots)
+        twin.homes[user] = twin.watch.mean = twin.watch.variance = 0
+        twin.detectors = 0 * twin.detectors
+        clear(twin.jumps)
+        clear(twin.trial)
         self.policy.forget(user)
         self.compare(twin)
 
     def compare(self, twin):
-        for name, found in vars(Fit(self.policy)).items():
-            expected = getattr(twin, name)
+        fit, wanted = Fit(self.policy), numbers(twin)
+        for name, found in numbers(fit).items():
+            expected = wanted[name]
             assert np.shape(found) == np.shape(expected), name
             assert np.abs(found - expected).max() <= 1e-7 * np.abs(expected).max() + 1e-11, name
-        self.events |= getattr(twin, "events", set())
+        user = self.random.integers(len(self.slots))
+        taste, covariance = fit.belief(self.slots[user], fit.excess)
+        mean, width, _ = self.policy.predict(np.diag(fit.scales**-1), user)
+        np.testing.assert_allclose(mean, taste / fit.scales, 1e-6, 1e-7 * fit.noise)
+        np.testing.assert_allclose(width, np.diag(covariance) ** 0.5 / fit.scales, 1e-6)
+        self.events |= twin.events
+
+
+def numbers(fit):
+    """Its numbers and arrays by name, with those of its parts."""
+    found = {}
+    for name, part in vars(fit).items():
+        if isinstance(part, SimpleNamespace):
+            found |= {f"{name}.{field}": value for field, value in vars(part).items()}
+        elif name not in ("adapt", "events"):
+            found[name] = part
+    return found
 
 
 def tastes(count, dim):
@@ -88,7 +115,7 @@ def test_decay_and_forget_each_do_one_whole_sweep(dim, n_users, rows_each, commu
 def test_clusters_split_merge_and_go_by_the_twins_rules():
     events = set()
     for seed in range(2):
-        pair = Pair(8, 120, seed)
+        pair = Pair(8, 120, seed, adapt=False)
         for communities in 6, 1:
             for _ in range(6):
                 pair.learn_unchecked(2, tastes(communities, 8), noise=1.5)
@@ -111,4 +138,37 @@ def test_only_trusted_clusters_split_beyond_four(trust, event):
     assert struct.count > 4
     fit.agreement, struct.count = np.sqrt(fit.doubt) + trust * fit.boldness, 4
     pair.decay(0.999)
-    assert pair.events == {event}
+    assert pair.events - {"discredit"} == {event}
+
+
+def test_units_bots_and_outliers_are_met_as_by_the_twin():
+    pair, sizes = Pair(5, 40), np.array([1, 3, 20, 0.05, 1])
+    for t in range(420):
+        user = t if t < 40 else 0 if t % 2 else pair.random.integers(40)
+        x = pair.random.normal(size=5) * [1, 1, 1, t % 7 == 0, 1]
+        reward = 30.0 if user == 0 else 1e5 if t == 200 else x.sum() + pair.random.normal()
+        x[0] *= 1e3 if t == 300 else 1
+        pair.learn_row(user, x * sizes, reward if t < 150 or user else x.sum())
+    assert pair.events >= {"clip", "unheard", "discredit"}
+    assert np.ptp(np.log(Fit(pair.policy).scales * sizes)) < np.log(4)
+
+
+def test_a_heavy_user_counts_as_in_the_twin():
+    pair = Pair(2, 30)
+    for t in range(200):
+        pair.learn(t if t < 30 else 0, tastes(1, 2), 1)
+    assert "heavy" in pair.events
+
+
+@pytest.mark.parametrize(("factor", "event"), [(-1, "fade"), (50, "gain"), (0.02, "gain")])
+def test_a_change_is_met_as_by_the_twin(factor, event):
+    """Some users have models and some hold rows, and they go on learning while it reaches them."""
+    pair, due = Pair(3, 100), 0
+    for t in range(330):
+        x, user = pair.random.normal(size=3), t if t < 100 else pair.random.integers(100)
+        reward = (factor if t >= 200 else 1) * (x.sum() + 0.3 * pair.random.normal())
+        pair.learn_row(user, x, reward, [1, 0.5, 2][t % 3])
+        watch = Fit(pair.policy).watch
+        due += watch.kept * watch.gain != 1
+    assert pair.events & {"fade", "gain"} == {event}
+    assert due > 10

@@ -62,8 +62,8 @@ def test_no_bit_of_the_zips_own_records_is_trusted(path):
 def test_a_newer_format_asks_for_an_upgrade(path):
     make("shared").save(path)
     header, _ = unpack(path)
-    with pytest.raises(ValueError, match=r"version 2, newer.*Upgrade"):
-        dynucb.load(pack(path, header | {"version": 2}, {"unheard_of": np.ones(1)}))
+    with pytest.raises(ValueError, match=r"version 3, newer.*Upgrade"):
+        dynucb.load(pack(path, header | {"version": 3}, {"unheard_of": np.ones(1)}))
 
 
 def test_a_policy_from_a_later_release_asks_for_an_upgrade(path):

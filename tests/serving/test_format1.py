@@ -8,7 +8,7 @@ import pytest
 
 import dynucb
 from tests.serving.files import unpack
-from tests.serving.format1.write import FOLDER, observe, reward_and_observe
+from tests.serving.format1.write import FOLDER, USERS, observe, reward_and_observe
 
 BY_USER = ["per-user", "dynucb-mean", "dynucb-pooled", "club-random", "club-complete", "club-pairs"]
 BY_USER += ["goblin", "hierarchical", "auto", "logistic-per-user"]
@@ -28,7 +28,22 @@ def assert_as_recorded(observed, name):
 
 
 @pytest.mark.parametrize("suffix", ["npz", "pickle"])
-@pytest.mark.parametrize("name", NAMES)
+def test_autoucb_predicts_as_recorded_until_it_learns(suffix):
+    """What it learns from there has changed since that release."""
+    found, recorded = (
+        observe(read(f"auto.{suffix}")),
+        json.loads((FOLDER / "auto.json").read_text()),
+    )
+    for what, count in ("predictions", len(USERS) + 1), ("propensities", 1):
+        first = (numbers["numbers"][what][:count] for numbers in (found, recorded))
+        np.testing.assert_allclose(*first, 1e-9, 1e-12, err_msg=what)
+    for facts in found["facts"], recorded["facts"]:
+        del facts["choices"][1:]
+    assert found["facts"] == recorded["facts"]
+
+
+@pytest.mark.parametrize("suffix", ["npz", "pickle"])
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "auto"])
 def test_a_policy_predicts_clusters_and_chooses_as_recorded(name, suffix):
     assert_as_recorded(observe(read(f"{name}.{suffix}")), name)
 
@@ -41,7 +56,7 @@ def test_a_policy_loads_whole(name, suffix, tmp_path):
     (header, arrays), (again, arrays_again) = map(
         unpack, [FOLDER / f"{name}.npz", tmp_path / "again.npz"]
     )
-    assert header.pop("version") == 1
+    assert (header.pop("version"), again["version"]) == (1, 2 if name == "auto" else 1)
     assert header.pop("settings").items() <= again["settings"].items()
     assert header.items() <= again.items()
     for field, array in arrays.items():

@@ -32,6 +32,7 @@ KIN += ["goblin", "hierarchical", "auto", "logistic", "logistic-per-user", "logi
 UNIQUE = re.compile(
     r"(shared_|centres|sizes|messages|scatters|friend)"
     r"|\('(energy|peak|noise|pooling|cursor|end|swept|fit|friend|refreshed)"
+    r"|scales|units|entries|column_squares|detectors|\('(excess|usual_rows|tally|jumps|watch|trial)"
 )
 MOST_BYTES = 20_000_000  # A sound load of these files allocates a small part of that.
 

@@ -197,7 +197,8 @@ def test_a_save_during_traffic_holds_whole_calls_only(kind, tmp_path):
 
 
 def test_storage_grows_under_a_batch_without_losing_a_row(kind, tmp_path):
-    policy, crowds = make(kind), [range(1000 * i, 1000 * i + 400) for i in (1, 2)]
+    steady = {"adapt": False} if kind == "auto" else {}  # These logs are of different worlds.
+    policy, crowds = make(kind, **steady), [range(1000 * i, 1000 * i + 400) for i in (1, 2)]
     logs = [log(2500, seed, crowd, kind=kind) for seed, crowd in enumerate(crowds)]
     for rows in logs:
         rows["arms"] = rows["users"]
