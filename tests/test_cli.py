@@ -43,7 +43,7 @@ def test_reproduce_prints_and_writes_both_papers(data, tmp_path, capsys):
     assert printed.count("Uniform") == printed.count("Popularity") == 3
 
     runs = pd.read_csv("results/lastfm-runs.csv")
-    assert len(runs) == 2 * (5 + 2 * 9)
+    assert len(runs) == 2 * (6 + 2 * 9)
     rounds = dynucb.datasets.lastfm("data").rounds(200, seed=1)
     policy = dynucb.LinUCB(25, per="user", alpha=2.3581015157406195, seed=1)
     (reward,) = runs.query("policy == 'LinUCB-IND' and seed == 1")["reward"]

@@ -42,7 +42,7 @@ def _clustering(data: datasets.TaggedItems, alpha2: float, best_k: int) -> Exper
     dim, alpha = data.features.shape[1], PAPER_ALPHA
     policies: dict[str, Policy] = {
         "CLUB": CLUB(dim, data.users, alpha2=alpha2, graph="complete", alpha=alpha),
-        "GOB.Lin": GOBLin(dim, friends=data.friends, alpha=alpha, steps=8),
+        "GOB.Lin": GOBLin(dim, friends=data.friends, alpha=alpha, steps=4),
         "LinUCB-SIN": LinUCB(dim, alpha=alpha),
         "LinUCB-IND": LinUCB(dim, per="user", alpha=alpha),
         MEAN: DynUCB(dim, centroid="mean", alpha=alpha),
