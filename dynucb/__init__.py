@@ -9,7 +9,9 @@ The public names are those in `__all__`, here and in `dynucb.datasets`, `dynucb.
 `dynucb.plot`, `dynucb.testing` and the modules of `dynucb.compat`.
 """
 
+import dis
 import importlib
+import sys
 from typing import TYPE_CHECKING
 
 from dynucb._loading import load
@@ -54,7 +56,10 @@ else:
             raise AttributeError(f"module 'dynucb' has no attribute {name!r}")
         try:
             return importlib.import_module(f"dynucb.{name}")
-        except ImportError as error:  # An extra is missing. `hasattr` and `inspect` must not fail.
+        except ImportError as error:  # An extra is missing, which `hasattr` must survive.
+            caller = sys._getframe(1)
+            if dis.opname[caller.f_code.co_code[caller.f_lasti]].startswith("LOAD_"):
+                raise  # Programs that write `dynucb.plot` catch this, and no error can be both.
             raise AttributeError(str(error)) from error
 
 

@@ -46,7 +46,7 @@ def test_format_1_loads_on_as_many_shards_and_on_more_and_then_on_fewer(folder, 
 
         before = {file: file.read_bytes() for file in folder.iterdir()}
         with monkeypatch.context() as patch:  # The shards write, but the index does not fit.
-            patch.setattr(_archive, "write", full_disk)
+            patch.setattr("dynucb.distributed._checkpoint.write", full_disk)
             with pytest.raises(OSError, match="No space"):
                 policy.save(folder)
         assert {file: file.read_bytes() for file in folder.iterdir()} == before

@@ -99,14 +99,14 @@ def test_the_fast_call_leaves_an_id_that_cannot_be_saved_to_be_refused(argument)
 
 def test_asking_for_a_module_whose_extra_is_missing_is_no_error():
     program = """
-import inspect, sys
+import sys
 sys.modules["matplotlib"] = None
 import dynucb
-assert not hasattr(dynucb, "plot")
-for attempt in "dynucb.plot", "from dynucb import plot", "import dynucb.plot":
+assert not hasattr(dynucb, "plot") and getattr(dynucb, "plot", None) is None
+for attempt in "dynucb.plot.sweep()", "from dynucb import plot", "import dynucb.plot":
     try:
         exec(attempt)
-    except (AttributeError, ImportError) as error:
+    except ImportError as error:
         print("atplotlib" in str(error))
 """
     finished = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
