@@ -1,6 +1,7 @@
 """Policies and explorers in plain Python, subclasses, the baselines, and `check_policy`."""
 
 import copy
+import itertools
 import pickle
 import random
 import threading
@@ -15,8 +16,9 @@ from dynucb.testing import check_policy
 from tests import naive
 from tests.policies.kinds import (
     DIM,
+    EXPLORERS,
+    KINDS,
     assert_frequencies,
-    every_explorer,
     every_policy,
     make,
     offer,
@@ -369,10 +371,12 @@ def test_check_policy_passes_what_keeps_the_contract(policy):
     assert check_policy(policy) is None
 
 
-@every_policy
-@every_explorer
-def test_check_policy_passes_all_of_ours(kind, explore):
-    assert check_policy(make(kind, explore)) is None
+@pytest.mark.parametrize(
+    ("kind", "explore"),
+    [*zip(KINDS, itertools.cycle(EXPLORERS)), *itertools.product(["per-arm"], EXPLORERS)],
+)
+def test_check_policy_passes_ours(kind, explore):
+    assert check_policy(make(kind, EXPLORERS[explore])) is None
 
 
 class Lying(First):

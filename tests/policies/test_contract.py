@@ -46,28 +46,30 @@ def test_every_public_explorer_is_under_contract():
     assert public_subclasses(dynucb.Explorer) == {type(e) for e in EXPLORERS.values() if e}
 
 
+@pytest.fixture
+def policy(kind, explore):
+    return trained(kind, explore)
+
+
+@pytest.fixture
+def pair(kind, explore):
+    """A policy that has learned and been rewarded, and its twin."""
+    policy = make(kind, explore)
+    twin = twin_of(policy)
+    teach(policy, twin, **traffic(30))
+    for seed in range(10):
+        decision = policy.select(offer(seed), "bo")
+        policy.update(decision, 1.0)
+        twin.learn(offer(seed)[decision.index], 1.0, "bo", decision.arm)
+    return policy, twin
+
+
 @every_policy
 @every_explorer
 class TestContract:
     @pytest.fixture(autouse=True, params=["fast call", "locked"])
     def _way(self, request, monkeypatch):
         monkeypatch.setenv("DYNUCB_FAST_CALL", "0" if request.param == "locked" else "1")
-
-    @pytest.fixture
-    def policy(self, kind, explore):
-        return trained(kind, explore)
-
-    @pytest.fixture
-    def pair(self, kind, explore):
-        """A policy that has learned and been rewarded, and its twin."""
-        policy = make(kind, explore)
-        twin = twin_of(policy)
-        teach(policy, twin, **traffic(30))
-        for seed in range(10):
-            decision = policy.select(offer(seed), "bo")
-            policy.update(decision, 1.0)
-            twin.learn(offer(seed)[decision.index], 1.0, "bo", decision.arm)
-        return policy, twin
 
     def test_a_decision_names_its_arm_and_user(self, policy):
         plain, named = policy.select(offer(), "ann"), policy.select(offer(), 2, NAMES)
@@ -100,44 +102,6 @@ class TestContract:
                 exploration.epsilon_probabilities = lambda: policy.epsilon_probabilities
             expected = exploration.probabilities(twin.predict(features, "ann").score, twin.t)
             assert policy.probabilities(features, "ann") == pytest.approx(expected)
-
-    def test_draws_have_the_frequencies_of_their_propensities(self, policy, explore):
-        features = offer()[[0, 1, 2, 3, 0]]
-        chances = policy.probabilities(features, "ann")
-        batch = policy.select_many(catalog=features, users=["ann"] * 4000)
-        counts = np.bincount(batch.indices, minlength=5)
-        assert chances.sum() == pytest.approx(1)
-        if not isinstance(explore, dynucb.Thompson):
-            assert batch.propensities == pytest.approx(chances[batch.indices])
-            assert_frequencies(counts, chances)
-        elif explore.propensity_samples is None:
-            assert batch.propensities is None
-            assert counts / 4000 == pytest.approx(chances, abs=0.045)
-        else:
-            # The draw itself counts among the samples, so inverse weights add up to about 1 each.
-            weights = np.bincount(batch.indices, 1 / batch.propensities, 5) / 4000
-            assert weights[counts > 800] == pytest.approx(1, abs=0.2)
-
-    def test_slates_have_the_frequencies_of_their_propensities(self, pair, explore):
-        (policy, twin), features, arms = pair, offer(3)[[0, 1, 2, 0]], range(4)
-        slates = [policy.rank(features, 2, "ann", arms) for _ in range(1500)]
-        counts = collections.Counter(tuple(slate.arms) for slate in slates)
-        pairs = list(itertools.permutations(arms, 2))
-        assert counts.keys() <= set(pairs)
-        if isinstance(explore, dynucb.Thompson):
-            mean, covariance = twin.posterior(features, "ann", arms)
-            jitter = 1e-10 * np.eye(4)  # breaks the tie between the equal rows
-            orders = naive.thompson_orders(mean, covariance + jitter, explore.scale, 50_000)
-            chances = [(orders[:, :2] == p).all(axis=1).mean() + 1e-4 for p in pairs]
-        else:
-            exploration, scores = naive.Exploration(explore), twin.predict(features, "ann").score
-            if exploration.learns:
-                exploration.epsilon_probabilities = lambda: policy.epsilon_probabilities
-            chances = [exploration.slate_chance(scores, twin.t, p) for p in pairs]
-            for slate in {tuple(slate.arms): slate for slate in slates}.values():
-                expected = exploration.propensities(scores, twin.t, slate.arms)
-                assert slate.propensities == pytest.approx(expected)
-        assert_frequencies([counts[p] for p in pairs], chances)
 
     def test_a_slate_has_no_repeats_and_stops_at_the_last_candidate(self, policy):
         slate = policy.rank(offer(), 9, "ann", NAMES)
@@ -244,3 +208,47 @@ class TestContract:
             assert type(restarted) is type(policy)
             assert play(restarted) == history
             np.testing.assert_array_equal(predictions(restarted), predictions(policy))
+
+
+@every_policy
+@every_explorer
+class TestFrequencies:
+    """Batches and slates never take the fast call."""
+
+    def test_draws_have_the_frequencies_of_their_propensities(self, policy, explore):
+        features = offer()[[0, 1, 2, 3, 0]]
+        chances = policy.probabilities(features, "ann")
+        batch = policy.select_many(catalog=features, users=["ann"] * 4000)
+        counts = np.bincount(batch.indices, minlength=5)
+        assert chances.sum() == pytest.approx(1)
+        if not isinstance(explore, dynucb.Thompson):
+            assert batch.propensities == pytest.approx(chances[batch.indices])
+            assert_frequencies(counts, chances)
+        elif explore.propensity_samples is None:
+            assert batch.propensities is None
+            assert counts / 4000 == pytest.approx(chances, abs=0.045)
+        else:
+            # The draw itself counts among the samples, so inverse weights add up to about 1 each.
+            weights = np.bincount(batch.indices, 1 / batch.propensities, 5) / 4000
+            assert weights[counts > 800] == pytest.approx(1, abs=0.2)
+
+    def test_slates_have_the_frequencies_of_their_propensities(self, pair, explore):
+        (policy, twin), features, arms = pair, offer(3)[[0, 1, 2, 0]], range(4)
+        slates = [policy.rank(features, 2, "ann", arms) for _ in range(1500)]
+        counts = collections.Counter(tuple(slate.arms) for slate in slates)
+        pairs = list(itertools.permutations(arms, 2))
+        assert counts.keys() <= set(pairs)
+        if isinstance(explore, dynucb.Thompson):
+            mean, covariance = twin.posterior(features, "ann", arms)
+            jitter = 1e-10 * np.eye(4)  # breaks the tie between the equal rows
+            orders = naive.thompson_orders(mean, covariance + jitter, explore.scale, 50_000)
+            chances = [(orders[:, :2] == p).all(axis=1).mean() + 1e-4 for p in pairs]
+        else:
+            exploration, scores = naive.Exploration(explore), twin.predict(features, "ann").score
+            if exploration.learns:
+                exploration.epsilon_probabilities = lambda: policy.epsilon_probabilities
+            chances = [exploration.slate_chance(scores, twin.t, p) for p in pairs]
+            for slate in {tuple(slate.arms): slate for slate in slates}.values():
+                expected = exploration.propensities(scores, twin.t, slate.arms)
+                assert slate.propensities == pytest.approx(expected)
+        assert_frequencies([counts[p] for p in pairs], chances)
