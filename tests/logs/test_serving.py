@@ -85,6 +85,13 @@ def test_it_gives_the_bounds_and_weights_of_the_policy_inside():
     assert policy.weights(user=7).tolist() != policy.weights(user="stranger").tolist()
 
 
+def test_friends_are_matched_with_the_logs_users_as_text():
+    policy, alone = fit(dynucb.GOBLin(1, friends=[(7, "new")])), fit("goblin")
+    assert policy.weights(user="new") == pytest.approx(policy.weights(user=7) / 2)
+    assert policy.weights(user=7).any()
+    assert not alone.weights(user="new").any()
+
+
 def test_only_a_per_arm_policy_takes_a_new_arm():
     policy = fit("linucb")
     policy.update(policy.select(ROW, arms=[99]), 1.0)

@@ -27,6 +27,10 @@ CALLS = {
     "mixed users": lambda p: p.learn(TABLE, [1, 0, 1], users=np.array(["a", HUGE, 2], object)),
     "batch": lambda p: p.select_many(catalog=TABLE, users=[HUGE]),
     "arms": lambda p: p.rank(TABLE, 2, 1, [1, 2, HUGE]),
+    "user": lambda p: p.select(TABLE, HUGE),
+    "chosen arm": lambda p: p.select(TABLE, 1, [1, 2, HUGE]),
+    "friends": lambda _: dynucb.GOBLin(3, friends=[(1, HUGE)]),
+    "own decision": lambda _: dynucb.Decision.of(0, features=TABLE, user=HUGE),
     "new arm": lambda _: make("per-arm").add_arm(HUGE),
     "forgotten user": lambda p: p.forget(HUGE),
     "rounds": lambda _: dynucb.Rounds(TABLE, TABLE, users=[1, 2, HUGE]),
@@ -40,6 +44,7 @@ CALLS = {
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 def test_it_is_refused_and_changes_nothing(call, digits):
     policy = make("per-user")
+    policy.update(policy.select(TABLE, 1), 1.0)  # From now on, calls try the fast path first.
     before = state_of(policy)
     with pytest.raises(ValueError, match=rf"10\*\*5000, but an int of more than {digits:,} digits"):
         call(policy)
