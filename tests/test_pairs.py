@@ -56,6 +56,7 @@ def test_each_column_keeps_its_own_type(frame, other):
         ([(1, 2), (1, 2, 3)], ValueError, r"friends\[1\] is \(1, 2, 3\)"),
         ([(1, 2), (3, None)], TypeError, r"friends\[1\]\[1\] is None"),
         (np.array([[1, 2], [np.nan, 3]]), ValueError, r"friends\[1\]\[0\] is .*nan"),
+        (np.ma.masked_equal([[1, 2], [3, 0]], 0), ValueError, "masked"),
         (np.zeros((2, 3), int), ValueError, r"friends has shape \(2, 3\)"),
         (pd.DataFrame(np.ones((1, 3))), ValueError, "but it needs two"),
     ],

@@ -16,7 +16,9 @@ from dynucb.engine._gain import Gain, gain_since
 from dynucb.engine._graph import Adjacency, Graph
 from dynucb.engine._interrupts import uninterrupted
 from dynucb.engine._intervals import interval, weights
+from dynucb.engine._item_effects import ItemEffects
 from dynucb.engine._kernels import Kernel, whole_vectors
+from dynucb.engine._leaning import Leaning
 from dynucb.engine._learning import learn
 from dynucb.engine._memory import aligned_zeros, attach, link
 from dynucb.engine._model import Merge, Model

@@ -54,6 +54,17 @@ class ArmIndex(Index):
         self.defaults[:], self._known = _NO_DEFAULTS, None
         self.removed.pop(name, None)
 
+    def add_all(self, names: Sequence[Id]) -> None:
+        """`add` each of these distinct new ids in turn, but faster."""
+        if names:
+            self._slots.update(zip(names, self.next_slots(len(names)), strict=True))
+            self.n_slots += max(len(names) - len(self.free), 0)
+            del self.free[-len(names) :]
+            self._kinds.update(map(type, names))
+            self.defaults[:], self._known = _NO_DEFAULTS, None
+            for name in self.removed.keys() & names if self.removed else ():
+                del self.removed[name]
+
     def is_late(self, arm: Id, removals: float) -> bool:
         """Whether the arm has been removed since a decision that saw this count of removals."""
         return self.removed.get(arm, 0) > removals

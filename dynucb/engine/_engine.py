@@ -75,7 +75,7 @@ class Engine:
         self.state.fields.limit = LARGEST
 
     def slot_for(self, user: Id | None) -> int:
-        return self.index.serving_slot(user, self.model.first_cluster)
+        return self.index.serving_slot(user, self.model.stranger_code)
 
     def adjust(self, alpha: float, rule: Rule, n_jobs: int | None) -> None:
         """Change the settings that may change at any time. The same explorer keeps its state."""

@@ -19,7 +19,6 @@ from numba.core.errors import NumbaError
 from dynucb.engine._engine import Engine
 from dynucb.engine._index import UserIndex
 from dynucb.engine._memory import address_of
-from dynucb.engine._model import Model
 from dynucb.engine._requests import Request
 from dynucb.kernels.drivers import fast_call
 from dynucb.kernels.jit import objects
@@ -73,7 +72,7 @@ class FastCall:
         if self.update is _decline:
             self._engine.state.load_learn()
             self.update = self._built_in(fast_call.update)
-        if isinstance(index, UserIndex) and type(model).admit is Model.admit:
+        if isinstance(index, UserIndex) and model.admits_plainly:
             model.reserve(index.n_slots + _AHEAD)
             index.open(index.n_slots + _AHEAD)
 

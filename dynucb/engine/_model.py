@@ -79,6 +79,15 @@ class Model:
         """Where a stranger starts. A model that overrides this sets `places_strangers`."""
         return 0
 
+    def stranger_code(self, user: Id) -> int:
+        """The h in -1 - h, which kernels take for a stranger. Likewise for `places_strangers`."""
+        return self.first_cluster(user)
+
+    @property
+    def admits_plainly(self) -> bool:
+        """Whether a newcomer needs no more than this class's `admit`, which the fast call does."""
+        return type(self).admit is Model.admit
+
     def admit(self, newcomers: Sequence[Id], born: int) -> list[int]:
         """Prepare the slots that the index will give to these ids, when they are added in turn."""
         state, start = self.state, upkeep.admit_owner.compiled
@@ -106,8 +115,7 @@ class Model:
         assert items is not None
         newcomers = [name for name in names if items.find(name) < 0]
         self.reserve_items(items.n_slots + len(newcomers))
-        for name in newcomers:
-            items.add(name)
+        items.add_all(newcomers)
         return items.find_all(names)
 
     def withdraw(self, name: Id, slot: int) -> None:

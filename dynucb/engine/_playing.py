@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dynucb.engine._arm_index import ArmIndex
 from dynucb.engine._engine import Engine
 from dynucb.engine._interrupts import uninterrupted
 from dynucb.engine._memory import link
@@ -17,6 +18,7 @@ from dynucb.kernels.explore.state import RECORD_HEADER
 from dynucb.validation import LARGEST, Coded, FloatArray, Id, IntArray, check_values
 
 _SAMPLE = 1000  # rounds that show the scale of the rewards
+_UNSOUGHT = -2  # in place of an arm's slot
 
 
 class RoundTable(NamedTuple):
@@ -79,7 +81,8 @@ class Play:
         (size, count), self._born = rewards.shape, engine.n_updates
         self.picks, self.items = np.empty((2, size, k), np.int64)
         self.rewards, self.propensities = np.empty((2, size, k))
-        self._users = np.zeros(size, np.int64)
+        self._users, self._slots_by_row = np.zeros(size, np.int64), np.zeros(0, np.int64)
+        self._arms_seen: tuple[int, int] | None = None
 
         self._batch = batch = batches.Batch(count=count, k=k, n_items=count)
         link(batch, features=features, rewards=rewards, users=self._users)
@@ -150,13 +153,9 @@ class Play:
         if arms is None or candidates is None:
             yield
             return
-        is_offered = np.zeros(batch.n_items, bool)
-        is_offered[candidates[batch.done : batch.size]] = True
-        offered, slots = np.flatnonzero(is_offered), np.full(batch.n_items, -1)
-        slots[offered] = arms.find_all(offered.tolist())
-        unknown = offered[slots[offered] < 0].tolist()
-        arms.warn_of_clashes(unknown)
-        free = np.array(arms.next_slots(len(unknown)), np.int64)
+        slots = self._find_arms(arms, candidates[batch.done : batch.size])
+        most = min(batch.k * (batch.size - batch.done), int(np.count_nonzero(slots == -1)))
+        free = np.array(arms.next_slots(most), np.int64)
         reserve = engine.model.reserve_items if arms is state.items else engine.model.reserve
         reserve(arms.n_slots + len(free))
         link(batch, arms=slots, free_slots=free, newcomers=(newcomers := np.empty_like(free)))
@@ -164,9 +163,21 @@ class Play:
         try:
             yield
         finally:
-            for arm, slot in zip(
-                newcomers[: batch.n_newcomers].tolist(), free.tolist(), strict=False
-            ):
-                arms.add(arm)
-                if arms is state.index:
+            arms.add_all(newcomers[: batch.n_newcomers].tolist())
+            if arms is state.index:
+                for slot in free[: batch.n_newcomers].tolist():
                     upkeep.admit_owner(state.address, slot, 0, self._born)
+            self._arms_seen = len(arms), state.fields.removals
+
+    def _find_arms(self, arms: ArmIndex, offered: IntArray) -> IntArray:
+        """The slot of each row of the item table. They hold until anyone else changes the arms."""
+        if self._arms_seen != (len(arms), self._engine.state.fields.removals):
+            self._slots_by_row = np.full(self._batch.n_items, _UNSOUGHT if len(arms) else -1)
+        slots = self._slots_by_row
+        if slots.min() == _UNSOUGHT:
+            is_offered = np.zeros(len(slots), bool)
+            is_offered[offered] = True
+            sought = np.flatnonzero(is_offered & (slots == _UNSOUGHT))
+            slots[sought] = arms.find_all(sought.tolist())
+            arms.warn_of_clashes(sought[slots[sought] < 0].tolist())
+        return slots

@@ -64,6 +64,7 @@ class State:
         has_items: bool = False,
     ) -> None:
         self.kernel, self.index = kernel, _INDEXES[one_of("per", per, [*_INDEXES])]()
+        self._routines = kernel.module
         self.dim = dim = whole_number("n_features", n_features, 1, MAX_FEATURES)
         self.ridge, self.seed = positive_number("ridge", ridge), optional_seed(seed)
         #: The items, if the model has any; and whichever index knows the candidates' ids.
@@ -153,6 +154,13 @@ class State:
 
     # The model's routines. Each is compiled, or read from the cache, when it is first needed.
 
+    def use_routines(self, kernel: Kernel) -> None:
+        """From now on, go by those of another kernel, whose struct is a base of this one's."""
+        self._routines = kernel.module
+        for name in "score", "sample", "learn":
+            if getattr(self.fields, name):
+                setattr(self.fields, name, address_of_routine(getattr(kernel.module, name)))
+
     def explore_by(self, rule: Rule) -> None:
         if rule.kind == "thompson":
             self.load_sample()
@@ -163,13 +171,13 @@ class State:
         self.exploration = exploration
 
     def load_score(self) -> None:
-        self.fields.score = address_of_routine(self.kernel.module.score)
+        self.fields.score = address_of_routine(self._routines.score)
 
     def load_sample(self) -> None:
-        self.fields.sample = address_of_routine(self.kernel.module.sample)
+        self.fields.sample = address_of_routine(self._routines.sample)
 
     def load_learn(self) -> None:
-        self.fields.learn = address_of_routine(self.kernel.module.learn)
+        self.fields.learn = address_of_routine(self._routines.learn)
 
     def scoring(self, driver: Entry[R]) -> Callable[..., R]:
         """A driver that scores, ready to call."""

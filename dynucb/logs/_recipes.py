@@ -56,6 +56,8 @@ def template_of(policy: Any, has_items: bool) -> Policy:
 
 
 def _setting(text: str) -> int | float | str | None:
+    if text in ("true", "false"):
+        return text == "true"
     for number in int, float:
         with contextlib.suppress(ValueError):
             return number(text)

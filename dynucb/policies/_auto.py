@@ -1,38 +1,24 @@
 """The policy with nothing to tune."""
 
+import math
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from dynucb.engine import (
-    Kernel,
-    Merge,
-    Model,
-    Pooling,
-    Regressions,
     State,
-    attach,
-    link,
     uninterrupted,
-    whole_vectors,
 )
 from dynucb.explorers import Explorer
-from dynucb.policies._monitors import HUGE, Monitors, export_numbers, restore_numbers, settled
+from dynucb.policies._effects import KERNEL, Extended
+from dynucb.policies._mixture import FIRST_RIDGE
 from dynucb.policies._policy import Policy
-from dynucb.storage import Snapshot, require
 from dynucb.validation import (
     FloatArray,
-    Id,
     IdLike,
-    IntArray,
     as_id,
     flag,
-    real_number,
-    whole_number,
+    read_pairs,
 )
-
-_KERNEL = Kernel("auto")
-_FEW_USERS = 1000  # Among no more, one user matters enough to refit at once when she is forgotten.
 
 
 class AutoUCB(Policy, short_name="auto"):
@@ -45,6 +31,12 @@ class AutoUCB(Policy, short_name="auto"):
     Parameters
     ----------
     n_features : int
+    item_effects : bool
+        Learn an offset for each item, beyond what its features say. Every choice and row then needs
+        the items' ids: `arms=`, or `Rounds.candidates`.
+    friends : pairs of user ids, optional
+        A list, an (m, 2) array or a frame of two columns. Direction and repeats are ignored. A
+        user's prior leans toward her friends' weights, as far as that has helped to predict rows.
     alpha : float
         What uncertainty is worth. Widths already include the learned noise, so this has no unit,
         and needs no tuning.
@@ -62,20 +54,52 @@ class AutoUCB(Policy, short_name="auto"):
     (3, 0.3)
     """
 
-    _model: "_Mixture"
+    _model: Extended
 
     def __init__(
         self,
         n_features: int,
         *,
+        item_effects: bool = False,
+        friends: Iterable[Any] | None = None,
         alpha: float = 0.25,
         adapt: bool = True,
         explore: Explorer | None = None,
         seed: int | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        state = State(_KERNEL, "user", n_features, alpha, _KERNEL.FIRST_RIDGE, seed)
-        self._compose(_Mixture(state, flag("adapt", adapt)), explore, n_jobs)
+        has_items = flag("item_effects", item_effects)
+        state = State(KERNEL, "user", n_features, alpha, FIRST_RIDGE, seed, has_items)
+        model = Extended(state, flag("adapt", adapt))
+        if friends is not None:
+            model.add_friends(read_pairs("friends", friends))
+        self._compose(model, explore, n_jobs)
+
+    def add_friends(self, pairs: Iterable[Any]) -> None:
+        """Add pairs of friends, in any form that `friends` takes. Their users may be new.
+
+        Examples
+        --------
+        >>> policy = AutoUCB(1).learn([[1.0]] * 40, [5, 1] * 20, users=["ann", "bo"] * 20)
+        >>> policy.add_friends([("cy", "ann"), ("di", "bo")])
+        >>> [round(policy.predict([[1.0]], user).mean[0]) for user in ("cy", "ed", "di")]
+        [4, 3, 2]
+        """
+        checked = read_pairs("pairs", pairs)
+        with self._lock, uninterrupted():
+            self._model.add_friends(checked)
+
+    @property
+    def item_ridge(self) -> float:
+        """How many rows an item's prior of 0 is worth, as learned so far. Infinite if unused."""
+        with self._lock:
+            return self._model.effects.strength if self._model.effects else math.inf
+
+    @property
+    def friend_ridge(self) -> float:
+        """How many friends a user's clusters are worth, as learned so far. Infinite if unused."""
+        with self._lock:
+            return self._model.leaning.strength if self._model.leaning else math.inf
 
     @property
     def adapt(self) -> bool:
@@ -118,127 +142,3 @@ class AutoUCB(Policy, short_name="auto"):
         """
         with self._lock:
             return self._model.membership(as_id("user", user))
-
-
-class _Mixture(Model):
-    alpha_has_units = False
-
-    def __init__(self, state: State, adapt: bool) -> None:
-        super().__init__(state)
-        self._fields, dim, room = state.fields, state.dim, _KERNEL.MOST_CLUSTERS + 1
-        self._fields.margin, self._pooling = 2 * room, Pooling(state, _KERNEL.SHARED_RIDGE)
-        self.fit = attach(self._fields, "fit", mass=1.0, freshness=1.0, length=1.0, power=1.0)
-        self._centres = state.allocate("centres", room, dim)
-        self._sizes = state.allocate("sizes", room)
-        state.allocate("squares", room)
-        attach(self._fields, "nobody")
-        names = "messages", "scatters"  # Each list of models ends in a 0.
-        self._tallies = {name: Regressions.listed(state, name, room + 1) for name in names}
-        link(state.add_scores("probe", room).struct, features=self._centres)
-        own = state.blank(state.ridge)
-        state.add_scratch(shares=room, fits=room, centre=whole_vectors(dim + 1), own=len(own))
-        state.scratch["own"][:] = own
-        self._fields.adapts, self._monitors = adapt, Monitors(state, room)
-        self._restart(state.ridge)
-
-    def settings(self) -> dict[str, Any]:
-        return {"adapt": bool(self._fields.adapts)}
-
-    def membership(self, user: Id) -> FloatArray:
-        if not self.fit.trust:
-            return np.ones(1)
-        with uninterrupted():
-            _KERNEL.find_shares(self.state, self.state.index.find(user))
-            return np.array(self.state.scratch["shares"][1 : self._fields.count + 1])
-
-    def _restart(self, ridge: float) -> None:
-        """Start a sweep from the centres as they are."""
-        self.make_room(1)
-        _KERNEL.restart(self.state, ridge)
-
-    def _refit(self) -> None:
-        self.make_room(1)
-        self.settle()
-        _KERNEL.refit(self.state)
-
-    def withdraw(self, name: Id, slot: int) -> None:
-        self._fields.met = -1
-        if slot >= 0 and self._fields.n_slots <= _FEW_USERS:
-            self.state.erase_owner(slot)
-            self.fit.length = self.fit.power = 1.0  # If no other rows have a scale, hers must go.
-            self._refit()
-            self._monitors.erase_recent()
-        elif slot >= 0:
-            self._monitors.erase_last_reward()
-
-    def fade(self, factor: float) -> None:
-        self.fit.mass *= factor
-        self.fit.freshness *= factor
-        self._monitors.fade(factor)
-
-    def settle(self) -> None:
-        _KERNEL.settle(self.state)
-
-    def comparable(self, snapshot: Snapshot, like: Snapshot) -> Snapshot:
-        return settled(snapshot, like)
-
-    def rebuild(self) -> None:
-        self._fields.n_slots = self.state.index.n_slots
-        self._refit()
-
-    def blend(self, merge: Merge) -> None:
-        """Refit from the settings of whichever has seen most of the rows."""
-        other = merge.other
-        share = min(other.header["n_updates"] / max(self._fields.n_updates, 1), 1.0)
-        fit, theirs = self.fit, other.header["fit"]
-        gained = share * theirs["mass"]
-        mass, freshness = (1 - share) * fit.mass + gained, fit.freshness
-        if gained:
-            freshness += gained / mass * (theirs["freshness"] - freshness)
-        if share > 0.5:
-            self._restore_fit(other)
-        fit.mass, fit.freshness = mass, min(freshness, 1.0)
-        self._monitors.blend(other, share, mass * self._fields.n_updates)
-
-    def export(self, snapshot: Snapshot) -> None:
-        fields, count = self._fields, self._fields.count + 1
-        self._pooling.export(snapshot)
-        snapshot.header |= {name: getattr(fields, name) for name in ("noise", "cursor", "end")}
-        snapshot.header |= {"pooling": self.state.present_ridge, "swept_slots": fields.n_slots}
-        snapshot.header["fit"] = export_numbers(self.fit)
-        snapshot.header["version"] = 2
-        self._monitors.export(snapshot)
-        arrays = snapshot.arrays
-        arrays |= {"centres": self._centres[:count].copy(), "sizes": self._sizes[:count].copy()}
-        arrays |= {name: models[:count].read("sums") for name, models in self._tallies.items()}
-        for part in "weights", "diagonal", "lower":  # They are out of date, and never read.
-            arrays[f"owner_{part}"][:] = 0
-
-    def _restore_fit(self, snapshot: Snapshot) -> None:
-        header, centres = snapshot.header, snapshot.get("centres", "f", None, self.state.dim)
-        count = len(centres)
-        require(count == 1 or 3 <= count <= len(self._centres), f"there are {count} centres")
-        self._centres[:count] = centres
-        self._sizes[:count] = snapshot.get("sizes", "f", count, low=0)
-        require(self._sizes[1:count].all(), "a cluster is empty")
-        self._fields.count = count - 1
-        self._fields.noise = real_number("noise", header["noise"], 1 / HUGE, HUGE)
-        self._monitors.restore_settings(snapshot)
-        self._restart(real_number("pooling", header["pooling"], 1 / HUGE, HUGE))
-        restore_numbers(self.fit, header["fit"])
-        real_number("length", self.fit.length, 1 / HUGE, HUGE)
-        require(count > 1 or not self.fit.trust, "there is trust in no clusters")
-
-    def restore(self, snapshot: Snapshot, slots: IntArray) -> None:
-        fields, header = self._fields, snapshot.header
-        self._pooling.restore(snapshot)
-        self._restore_fit(snapshot)
-        fields.n_slots = whole_number(
-            "swept_slots", header["swept_slots"], 0, self.state.index.n_slots
-        )
-        fields.end = whole_number("end", header["end"], 0, fields.n_slots)
-        fields.cursor = whole_number("cursor", header["cursor"], 0, fields.end)
-        count, width = fields.count + 1, snapshot.arrays["shared_sums"].shape[1]
-        for name, models in self._tallies.items():
-            models[:count].write("sums", snapshot.get(name, "f", count, width))
-        self._monitors.restore_progress(snapshot)

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from dynucb.engine import State, attach, whole_vectors
+from dynucb.engine import Kernel, State, attach, whole_vectors
 from dynucb.storage import Snapshot, require
 from dynucb.validation import FloatArray, real_number
 
 HUGE = 1e200
+_KERNEL = Kernel("auto")
 _STRUCTS = "tally", "jumps", "watch", "trial"
 #: The ranges of saved numbers, by name. All others lie within `HUGE` of 0.
 _RANGES = {
@@ -39,7 +40,7 @@ class Monitors:
         self._structs = {name: attach(self._fields, name) for name in _STRUCTS}
         sizes = {"scales": dim, "units": dim, "entries": dim + 1, "column_squares": dim}
         self._arrays = {name: state.allocate(name, row)[:size] for name, size in sizes.items()}
-        self._arrays["detectors"] = state.allocate("detectors", 2 * state.kernel.DETECTOR_SIZE)
+        self._arrays["detectors"] = state.allocate("detectors", 2 * _KERNEL.DETECTOR_SIZE)
         self._arrays["scales"][:] = 1
         state.allocate("rough_scales", row)
         state.allocate("pulls", centres, row)
@@ -76,7 +77,7 @@ class Monitors:
         """Take what a sweep goes by. The kernel's `restart` must follow."""
         header, arrays, dim = snapshot.header, self._arrays, self._state.dim
         if header["version"] > 1:
-            low, high = self._state.kernel.SCALES
+            low, high = _KERNEL.SCALES
             arrays["scales"][:] = snapshot.get("scales", "f", dim, low=low, high=high)
             arrays["units"][:] = snapshot.get("units", "f", dim, low=0)
             self._fields.excess = real_number("excess", header["excess"], -1)

@@ -27,7 +27,7 @@ def fixed_changes(
 
 
 def check_mergeable(name: str, mine: dict[str, Any], theirs: dict[str, Any]) -> None:
-    for setting in "n_features", "ridge", "per", "n_clusters":
+    for setting in "n_features", "ridge", "per", "n_clusters", "item_effects":
         if setting in mine.keys() & theirs.keys() and mine[setting] != theirs[setting]:
             raise ValueError(
                 f"{name} has {setting}={theirs[setting]!r}, "
@@ -51,4 +51,5 @@ def describe(policy: Any, unmentioned: Container[str] = ()) -> str:
 def _same(left: Any, right: Any) -> bool:
     if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
         return np.array_equal(left, right)
-    return bool(left == right)
+    is_flag = isinstance(left, bool | np.bool_), isinstance(right, bool | np.bool_)
+    return is_flag[0] == is_flag[1] and bool(left == right)

@@ -1,13 +1,16 @@
 """Pairs of friends: the forms that they may take, and the undirected graph that they stand for."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb.validation._arrays import IntArray
+from dynucb.validation._arrays import IntArray, refuse_masked
 from dynucb.validation._ids import Id, as_id, encode, id_array
+
+MAX_PAIRS = 50_000_000  # in one call. As edges they take 3.2 GB
 
 
 class Pairs(NamedTuple):
@@ -64,16 +67,24 @@ def _ends(name: str, pairs: Any) -> NDArray[Any]:
     if isinstance(pairs, np.ndarray) and (pairs.ndim != 1 or pairs.dtype != object):
         if pairs.shape != (0,) and pairs.shape[1:] != (2,):
             raise ValueError(f"{name} has shape {pairs.shape}, but pairs of users need (m, 2)")
+        _check_count(name, len(pairs))
+        refuse_masked(name, pairs)
         return np.asarray(pairs).ravel()
     if not _is_collection(pairs) or hasattr(pairs, "tocoo"):
         raise TypeError(f"{name} must be pairs of user ids, but it is {pairs!r:.80}")
     ends: list[Any] = []
-    for i, pair in enumerate(pairs):
+    for i, pair in enumerate(itertools.islice(pairs, MAX_PAIRS + 1)):
         if type(pair) is tuple or _is_collection(pair):
             ends.extend(pair)
         if len(ends) != 2 * (i + 1):
             raise ValueError(f"{name}[{i}] is {pair!r:.80}, but it must be a pair of user ids")
+    _check_count(name, len(ends) // 2)
     return np.fromiter(ends, object, len(ends))
+
+
+def _check_count(name: str, count: int) -> None:
+    if count > MAX_PAIRS:
+        raise ValueError(f"{name} has more than {MAX_PAIRS:,} pairs. Add them in several calls.")
 
 
 def _is_collection(value: Any) -> bool:

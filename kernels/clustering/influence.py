@@ -42,6 +42,12 @@ def cap_rows(policy: Mixed, user: Owner) -> float:
 
 
 @inline
+def is_discredited(policy: Mixed, user: Owner) -> bool:
+    """Whether `credence` has filled her bucket further than rows can."""
+    return user.home > policy.n_updates + (BURST + 1) * min(policy.n_slots // RATE, LONGEST_GAP)
+
+
+@inline
 def is_heard(policy: Mixed, user: Owner) -> bool:
     """Whether this row of hers speaks for the traffic.
 

@@ -4,6 +4,7 @@ A twin draws nothing. It says what a policy may choose and how likely that is, a
 what was chosen.
 """
 
+from tests.naive.effects import AutoUCBWithEffects
 from tests.naive.exploration import Exploration, leaders, thompson_chances, thompson_orders
 from tests.naive.goblin import GOBLin
 from tests.naive.linear import CLUB, DynUCB, LinUCB
@@ -14,6 +15,7 @@ from tests.naive.popularity import Popularity
 __all__ = [
     "CLUB",
     "AutoUCB",
+    "AutoUCBWithEffects",
     "DynUCB",
     "Exploration",
     "GOBLin",

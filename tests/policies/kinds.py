@@ -33,6 +33,11 @@ CLICK_POLICIES = {
     "logistic-per-arm": (dynucb.LogisticUCB, {"per": "arm"}),
 }
 KINDS = POLICIES | CLICK_POLICIES
+#: AutoUCB's options. They are under the contract, and have their own tests of all else.
+OPTIONS = {
+    "auto-friends": (dynucb.AutoUCB, {"friends": FRIENDS}),
+    "auto-effects": (dynucb.AutoUCB, {"friends": FRIENDS, "item_effects": True}),
+}
 #: These serve by one ridge regression, so small cases can be worked out by hand.
 RIDGE_POLICIES = [kind for kind in POLICIES if kind not in ("goblin", "hierarchical", "auto")]
 BY_ARM = ["per-arm", "gradient", "logistic-per-arm"]
@@ -67,13 +72,13 @@ per_user_policies = pytest.mark.parametrize("kind", BY_USER)
 
 
 def make(kind, explore=None, dim=DIM, **settings):
-    policy, own = KINDS[kind]
+    policy, own = (KINDS | OPTIONS)[kind]
     return policy(dim, **{"explore": explore, "seed": 0} | own | settings)
 
 
 def with_ridge(kind, ridge):
     """The setting, for a kind that has it."""
-    return {} if kind == "auto" else {"ridge": ridge}
+    return {} if kind.startswith("auto") else {"ridge": ridge}
 
 
 def payable(policy, rewards):
@@ -99,6 +104,9 @@ def twin_of(policy):
     if isinstance(policy, dynucb.HierarchicalUCB):
         return naive.HierarchicalUCB(**settings)
     if isinstance(policy, dynucb.AutoUCB):
+        if settings["item_effects"] or settings["friends"] is not None:
+            return naive.AutoUCBWithEffects(**settings, policy=policy)
+        del settings["item_effects"], settings["friends"]
         return naive.AutoUCB(**settings, policy=policy)
     twin = naive.LogisticUCB if isinstance(policy, dynucb.LogisticUCB) else naive.LinUCB
     return twin(**settings | {"per": policy.per, "arms": policy.arms})

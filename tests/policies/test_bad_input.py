@@ -269,6 +269,7 @@ BAD_SETTINGS = {
     "ridge": [0, -1, np.nan, np.inf, 1e-200, "1", None],
     "explore": [0.1, "thompson", dynucb.Thompson, dynucb.Explorer()],
     "adapt": [None, 1, "no"],
+    "item_effects": [None, 0, "no"],
     "seed": [-1, 0.5, "0", np.random.default_rng(0)],
     "n_jobs": [0, 1.5, "2", True, 10**9],
     "per": ["item", "", 0, ["arm"]],

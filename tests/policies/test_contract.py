@@ -14,10 +14,9 @@ from tests.policies.kinds import (
     DIM,
     EXPLORERS,
     KINDS,
+    OPTIONS,
     USERS,
     assert_frequencies,
-    every_explorer,
-    every_policy,
     make,
     offer,
     payable,
@@ -64,8 +63,36 @@ def pair(kind, explore):
     return policy, twin
 
 
-@every_policy
-@every_explorer
+def numbering_items(method, arms_at):
+    """The method, with the candidates' positions as their ids unless a call names others."""
+
+    def call(policy, *given, **named):
+        if len(given) <= arms_at and "arms" not in named:
+            features = named["catalog"] if "catalog" in named else given[0]
+            named["arms"] = range(np.shape(features)[-2])
+        return method(policy, *given, **named)
+
+    return call
+
+
+@pytest.fixture
+def numbered_items(kind, monkeypatch):
+    """Item effects need ids in every call."""
+    places = {"select": 2, "rank": 3, "predict": 2, "probabilities": 2, "select_many": 2}
+    for name, place in places.items() if kind == "auto-effects" else ():
+        method = numbering_items(getattr(dynucb.AutoUCB, name), place)
+        monkeypatch.setattr(dynucb.AutoUCB, name, method)
+
+
+#: A model either scores or samples, so two explorers reach all that an option adds.
+CASES = [*itertools.product(EXPLORERS, KINDS), *itertools.product(["epsilon", "thompson"], OPTIONS)]
+every_case = pytest.mark.parametrize(
+    ("explore", "kind"), [pytest.param(EXPLORERS[e], kind, id=f"{e}-{kind}") for e, kind in CASES]
+)
+
+
+@every_case
+@pytest.mark.usefixtures("numbered_items")
 class TestContract:
     @pytest.fixture(autouse=True, params=["fast call", "locked"])
     def _way(self, request, monkeypatch):
@@ -210,8 +237,8 @@ class TestContract:
             np.testing.assert_array_equal(predictions(restarted), predictions(policy))
 
 
-@every_policy
-@every_explorer
+@every_case
+@pytest.mark.usefixtures("numbered_items")
 class TestFrequencies:
     """Batches and slates never take the fast call."""
 

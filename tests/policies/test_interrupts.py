@@ -137,7 +137,7 @@ CALLS = {
     "forget": (BY_USER, None, lambda p: p.forget("ann")),
     "add_arm": (BY_ARM, None, lambda p: p.add_arm("new")),
     "remove_arm": (BY_ARM, None, lambda p: p.remove_arm(1)),
-    "add_friends": (["goblin"], None, lambda p: p.add_friends([("new", "ann"), (3, 5)])),
+    "add_friends": (["goblin", "auto"], None, lambda p: p.add_friends([("new", "ann"), (3, 5)])),
     "converge": (["goblin"], None, lambda p: p.converge()),
     "recluster": (["mean"], None, lambda p: p.recluster()),
     "set_params": (["mean"], None, lambda p: p.set_params(alpha=2, explore=dynucb.Thompson())),

@@ -17,6 +17,8 @@ NEWCOMERS = ["new", 99]
 CROWD = [f"one of {i}" for i in range(60)]  # enough for AutoUCB to find clusters
 PROBE = np.random.default_rng(0).normal(size=(len(ARMS), DIM))
 
+FRIENDS = [*itertools.pairwise(USERS), ("ann", 7), ("new", 5), ("absent", 6)]
+
 _CLUB = partial(dynucb.CLUB, users=USERS, alpha2=0.6)
 KINDS = {
     "shared": dynucb.LinUCB,
@@ -31,6 +33,7 @@ KINDS = {
     "goblin": partial(dynucb.GOBLin, friends=[*itertools.pairwise(USERS), ("ann", 7)], steps=2),
     "hierarchical": dynucb.HierarchicalUCB,
     "auto": dynucb.AutoUCB,
+    "auto-effects": partial(dynucb.AutoUCB, item_effects=True, friends=FRIENDS),
     "logistic": dynucb.LogisticUCB,
     "logistic-per-user": partial(dynucb.LogisticUCB, per="user"),
     "logistic-per-arm": partial(dynucb.LogisticUCB, per="arm", arms=ARMS),
@@ -90,16 +93,16 @@ def seasoned(kind, n_features=DIM, **settings):
     """A policy with a past: owners with many rows and with few, a decay, and a freed slot."""
     policy = make(kind, n_features, **settings)
     policy.learn(**log(30, users=USERS[:3], n_features=n_features, kind=kind))
-    if kind == "auto":
+    if kind.startswith("auto"):
         policy.learn(**crowd_log(n_features))
     policy.learn(np.ones((1, n_features)), [1.0], users=["gone"], arms=["gone"])
     policy.decay(0.9)
     play(policy, 12, seed=1, users=USERS)
     if kind in BY_USER:
         policy.forget("gone")
-    if kind in BY_ARM:
+    if kind in (*BY_ARM, "auto-effects"):
         policy.remove_arm("gone")
-    if kind == "auto":
+    if kind.startswith("auto"):
         play(policy, 12, seed=3, users=USERS)  # into the middle of a sweep
     return policy
 

@@ -146,8 +146,9 @@ def test_a_reused_slot_starts_from_the_prior():
         )
 
 
-@pytest.mark.parametrize("kind", BY_USER)
+@pytest.mark.parametrize("kind", [kind for kind in BY_USER if kind != "auto-effects"])
 def test_a_policy_that_has_forgotten_everyone_restarts_at_the_prior(kind, tmp_path):
+    """What is known of items stays."""
     policy = seasoned(kind)
     for user in USERS + CROWD:
         policy.forget(user)

@@ -28,11 +28,13 @@ WRONG_VALUES = [DROPPED, None, -1, 0, 4000, 10**30, 1e300, np.nan, "text", [], [
 #: These have the fields and the loading code of another kind, so a sample of faults will do.
 KIN = ["per-arm", "dynucb-pooled", "club-random", "club-complete"]
 KIN += ["goblin", "hierarchical", "auto", "logistic", "logistic-per-user", "logistic-per-arm"]
+KIN += ["auto-effects"]
 #: But no other kind has these fields.
 UNIQUE = re.compile(
     r"(shared_|centres|sizes|messages|scatters|friend)"
     r"|\('(energy|peak|noise|pooling|cursor|end|swept|fit|friend|refreshed)"
     r"|scales|units|entries|column_squares|detectors|\('(excess|usual_rows|tally|jumps|watch|trial)"
+    r"|item_|\('item_"
 )
 MOST_BYTES = 20_000_000  # A sound load of these files allocates a small part of that.
 

@@ -64,7 +64,7 @@ def test_a_batch_can_be_rewarded_one_decision_at_a_time(kind, explore):
     assert state(twin) == state(policy)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in LINEAR if kind != "auto"])
+@pytest.mark.parametrize("kind", [kind for kind in LINEAR if not kind.startswith("auto")])
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3)))[1:])
 def test_the_order_of_rewards_does_not_matter(kind, order):
     """Clusters depend on the order by design, so this holds them still.
@@ -149,7 +149,7 @@ def test_a_removed_arm_that_is_offered_again_learns_again(kind):
 @pytest.mark.parametrize("kind", BY_USER)
 def test_a_late_reward_registers_a_forgotten_user_again(kind):
     policy = seasoned(kind)
-    decision = policy.select(PROBE, "bo")
+    decision = policy.select(PROBE, "bo", ARMS)
     policy.forget("bo")
     assert '"bo"' not in state(policy)[0]
     policy.update(decision, 1.0)

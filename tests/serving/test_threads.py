@@ -79,7 +79,7 @@ def test_four_threads_of_500_updates_all_count(kind):
     together(*[reward] * 4, meanwhile=[lambda: policy.select([[1.0], [-2.0]], "bo", ["p", "q"])])
     assert policy.n_updates == 2000
     mean = [2000 / 2001]
-    if kind in ("goblin", "hierarchical", "auto") or kind not in LINEAR:
+    if kind in ("goblin", "hierarchical", "auto", "auto-effects") or kind not in LINEAR:
         alone = make(kind, 1).learn(
             [[1]] * 2000, [1] * 2000, users=["ann"] * 2000, arms=["p"] * 2000
         )
@@ -154,7 +154,9 @@ def test_every_method_runs_during_traffic(kind, tmp_path):
         rows_of |= {lambda: policy.merge(other): 5, lambda: make(kind).merge(policy): 0}
     if kind == "auto":
         rows_of[lambda: (policy.membership("ann"), policy.n_clusters, policy.ridge)] = 0
-    if kind in BY_ARM:
+    if kind == "auto-effects":
+        rows_of[lambda: policy.add_friends([("passing", "ann"), ("ann", "bo")])] = 0
+    if kind in (*BY_ARM, "auto-effects"):
         rows_of[lambda: (policy.add_arm("passing"), policy.remove_arm("passing"))] = 0
     else:
         rows_of[lambda: dynucb.simulate(policy, rounds)] = 5
@@ -215,7 +217,7 @@ def test_storage_grows_under_a_batch_without_losing_a_row(kind, tmp_path):
     policy.save(tmp_path / "policy.npz")
     _, arrays = unpack(tmp_path / "policy.npz")
     assert policy.n_updates == arrays["owner_n_rows"].sum() == 5400
-    if kind in LINEAR:  # The others keep stand-ins for the rewards.
+    if kind in LINEAR and kind != "auto-effects":  # The others keep stand-ins for the rewards.
         squares = arrays["owner_sums"][:, -1].sum() + (arrays["owner_rows"][:, -1] ** 2).sum()
         assert squares == pytest.approx(400 + sum((rows["rewards"] ** 2).sum() for rows in logs))
 
