@@ -53,12 +53,12 @@ class Wrapper:
         self._shown: list[Any] = []  # The mark of each of its slots.
 
     def _select(self, context: Any, actions: Sequence[Any]) -> Decision:
-        decision = self.policy.select(*self._offer(context, actions))
+        decision = self.policy.select(*self._arguments(context, actions))
         self._pending, self._shown = decision, [self._mark(context, actions[decision.index])]
         return decision
 
     def _rank(self, context: Any, actions: Sequence[Any], k: int) -> Slate:
-        features, user, arms = self._offer(context, actions)
+        features, user, arms = self._arguments(context, actions)
         slate = self.policy.rank(features, k, user, arms)
         self._pending, self._shown = slate, [self._mark(context, actions[i]) for i in slate.indices]
         return slate
@@ -67,7 +67,9 @@ class Wrapper:
         """What tells one choice from another, even if the host reuses its objects."""
         if self.features is None:
             return encoding.entries(context), encoding.entries(action)
-        features, user, arms = self._offer(context, [action])  # Such a context may hold anything.
+        features, user, arms = self._arguments(
+            context, [action]
+        )  # Such a context may hold anything.
         return features.tolist(), user, arms
 
     def _learn(self, context: Any, action: Any, reward: Any) -> None:
@@ -79,7 +81,7 @@ class Wrapper:
             or is_rewarded(pending)
             or (mark := self._mark(context, action)) not in self._shown
         ):
-            features, user, arms = self._offer(context, [action])
+            features, user, arms = self._arguments(context, [action])
             policy.learn(features, [paid], users=None if user is None else [user], arms=arms)
             return
         if isinstance(pending, Slate):
@@ -89,7 +91,7 @@ class Wrapper:
             policy.update(pending, paid)
         self._pending, self._shown = None, []
 
-    def _offer(self, context: Any, actions: Sequence[Any]) -> Arguments:
+    def _arguments(self, context: Any, actions: Sequence[Any]) -> Arguments:
         if actions is None or not len(actions):
             raise ValueError("there are no actions to choose from. dynucb needs a list of them.")
         engine = engine_of(self.policy)

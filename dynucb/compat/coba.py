@@ -60,7 +60,7 @@ class CobaLearner(Wrapper):
     def score(self, context: Any, actions: Sequence[Any], action: Any) -> float:
         """The probability that `predict` would choose `action`."""
         _refuse_batches(context, actions)
-        chances = self.policy.probabilities(*self._offer(context, actions))
+        chances = self.policy.probabilities(*self._arguments(context, actions))
         return float(chances[[other == action for other in actions]].sum())
 
     def learn(self, context: Any, action: Any, reward: float, probability: object = None) -> None:

@@ -47,6 +47,10 @@ class FastCall:
         self.select: Callable[..., Any] = _decline
         self.update: Callable[..., Any] = _decline
 
+    @property
+    def has_selected(self) -> bool:
+        return self.select is not _decline
+
     def retry(self, request: Request, are_named: bool) -> Any:
         """`select` once more, for a caller who holds the lock and has read the request."""
         engine = self._engine

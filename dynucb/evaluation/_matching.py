@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dynucb.evaluation._specs import UNIFORM
-from dynucb.evaluation._targets import Frozen, Learner, Stated, Target, offers_of
+from dynucb.evaluation._targets import Frozen, Learner, Stated, Target, features_of
 from dynucb.logs import (
     Design,
     EncodedPolicy,
@@ -107,7 +107,7 @@ class Matcher:
             if design.items is None
             else np.array([numbers[str(arm)] for arm in arms.values()])
         )
-        return Frozen(policy, rows, lambda p: offers_of(design, p, own), arms, n_arms, self.seed)
+        return Frozen(policy, rows, lambda p: features_of(design, p, own), arms, n_arms, self.seed)
 
     def _trained(self, name: str, policy: Policy) -> Target:
         """A policy that learned from arrays gets the columns as they are."""

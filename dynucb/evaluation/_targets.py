@@ -25,7 +25,7 @@ from dynucb.validation import FloatArray, Id, IntArray, as_chances
 _GROWTH = 20  # A learner catches up whenever the rows behind it have grown by one part in this.
 
 #: From rows to the features that a policy is shown in each.
-Offers: TypeAlias = Callable[[Rows], Iterable[FloatArray]]
+Features: TypeAlias = Callable[[Rows], Iterable[FloatArray]]
 
 
 class Target:
@@ -61,7 +61,7 @@ class Frozen(Target):
         self,
         policy: Policy,
         rows: Rows,
-        offers: Offers,
+        features_in: Features,
         arms: Mapping[int, Id],
         n_arms: int,
         seed: int,
@@ -69,7 +69,7 @@ class Frozen(Target):
         self._draws = _needs_draws(policy, rows)
         if self._draws:  # The caller's policy keeps its random state.
             policy = seeded_copy(policy, seed)
-        self._policy, self._rows, self._offers = policy, rows, offers
+        self._policy, self._rows, self._features = policy, rows, features_in
         self._arms, self._n_arms = list(arms), n_arms
         self._ids = list(arms.values()) if _takes_ids(policy) else None
 
@@ -77,7 +77,7 @@ class Frozen(Target):
         rows = self._rows[part]
         chances = np.zeros((len(rows), self._n_arms))
         chances[:, self._arms] = _ask(
-            self._policy, rows, self._offers, self._ids, len(self._arms), self._draws
+            self._policy, rows, self._features, self._ids, len(self._arms), self._draws
         )
         return chances
 
@@ -97,7 +97,7 @@ class Learner(Target):
         found, first = [], part.start
         while first < part.stop:
             rows = self._rows[first : min(part.stop, first + max(10, first // _GROWTH))]
-            found.append(_ask(policy, rows, self._offers, self._ids, self._n_arms, self._draws))
+            found.append(_ask(policy, rows, self._features, self._ids, self._n_arms, self._draws))
             self._learn(policy, rows)
             first += len(rows)
         return np.vstack(found)
@@ -109,7 +109,9 @@ class Learner(Target):
         for first in range(0, len(offered), CHUNK_ROWS):
             rows = self._rows[offered[first : first + CHUNK_ROWS]]
             columns = rows.users, rows.arms.tolist(), rows.slots.tolist(), rows.rewards.tolist()
-            for features, user, arm, slot, reward in zip(self._offers(rows), *columns, strict=True):
+            for features, user, arm, slot, reward in zip(
+                self._features(rows), *columns, strict=True
+            ):
                 matched.append(_play(policy, features, user, self._ids, arm, slot, reward))
             report(int(offered[len(matched) - 1]))
         return np.array(matched, bool)
@@ -124,17 +126,17 @@ class Learner(Target):
         if not overrides(policy, "update"):
             learn_rows(policy, self._design, rows)
             return
-        for i, features in enumerate(self._offers(rows)):
+        for i, features in enumerate(self._features(rows)):
             given = {"user": rows.users[i], "arms": self._ids, "propensity": rows.propensities[i]}
             policy.update(
                 Decision.of(rows.arms[i], features=features, **given), rows.rewards.item(i)
             )
 
-    def _offers(self, rows: Rows) -> Iterator[FloatArray]:
-        return offers_of(self._design, rows, slice(self._n_arms))
+    def _features(self, rows: Rows) -> Iterator[FloatArray]:
+        return features_of(self._design, rows, slice(self._n_arms))
 
 
-def offers_of(design: Design, rows: Rows, arms: IntArray | slice) -> Iterator[FloatArray]:
+def features_of(design: Design, rows: Rows, arms: IntArray | slice) -> Iterator[FloatArray]:
     contexts = design.context.expand(rows.values, len(rows))
     return (design.offer(context, arms) for context in contexts)
 
@@ -149,16 +151,21 @@ def _needs_draws(policy: Any, rows: Rows) -> bool:
     return samples or bool(rows.slots.any()) or not provides(policy, "probabilities")
 
 
-def _ask(policy: Any, rows: Rows, offers: Offers, ids: Any, count: int, draws: bool) -> FloatArray:
+def _ask(
+    policy: Any, rows: Rows, features_in: Features, ids: Any, count: int, draws: bool
+) -> FloatArray:
     if not draws:
         firsts, alike = _distinct(rows, runs_own_code(policy) or engine_of(policy).per == "user")
-        asked = zip(offers(rows[firsts]), rows.users[firsts], strict=True)
+        asked = zip(features_in(rows[firsts]), rows.users[firsts], strict=True)
         found = [call(policy.probabilities, x, user=user, arms=ids) for x, user in asked]
         if overrides(policy, "probabilities"):
             name = f"{type(policy).__name__}.probabilities"
             found = [as_chances(name, chances, count) for chances in found]
         return np.array(found)[alike]
-    chances, columns = np.zeros((len(rows), count)), (offers(rows), rows.users, rows.slots.tolist())
+    chances, columns = (
+        np.zeros((len(rows), count)),
+        (features_in(rows), rows.users, rows.slots.tolist()),
+    )
     for i, (features, user, slot) in enumerate(zip(*columns, strict=True)):
         chances[i, show(policy, features, user, ids, slot + 1 if slot else None).indices[slot]] = (
             1.0

@@ -54,7 +54,7 @@ class AutoUCB(Policy, short_name="auto"):
     (3, 0.3)
     """
 
-    _model: Extended
+    _engine_model: Extended
 
     def __init__(
         self,
@@ -87,19 +87,19 @@ class AutoUCB(Policy, short_name="auto"):
         """
         checked = read_pairs("pairs", pairs)
         with self._lock, uninterrupted():
-            self._model.add_friends(checked)
+            self._engine_model.add_friends(checked)
 
     @property
     def item_ridge(self) -> float:
         """How many rows an item's prior of 0 is worth, as learned so far. Infinite if unused."""
         with self._lock:
-            return self._model.effects.strength if self._model.effects else math.inf
+            return self._engine_model.effects.strength if self._engine_model.effects else math.inf
 
     @property
     def friend_ridge(self) -> float:
         """How many friends a user's clusters are worth, as learned so far. Infinite if unused."""
         with self._lock:
-            return self._model.leaning.strength if self._model.leaning else math.inf
+            return self._engine_model.leaning.strength if self._engine_model.leaning else math.inf
 
     @property
     def adapt(self) -> bool:
@@ -122,13 +122,13 @@ class AutoUCB(Policy, short_name="auto"):
     def trust(self) -> float:
         """From 0 to 1: how far users are drawn toward their clusters, and not toward everybody."""
         with self._lock:
-            return float(self._model.fit.trust)
+            return float(self._engine_model.fit.trust)
 
     @property
     def n_clusters(self) -> int:
         """How many clusters are in use. It is 1 while `trust` is 0."""
         with self._lock:
-            return int(self._engine.state.fields.count) if self._model.fit.trust else 1
+            return int(self._engine.state.fields.count) if self._engine_model.fit.trust else 1
 
     def membership(self, user: IdLike) -> FloatArray:
         """A user's share in each of the `n_clusters` clusters. A stranger's are their sizes.
@@ -141,4 +141,4 @@ class AutoUCB(Policy, short_name="auto"):
         array([1.])
         """
         with self._lock:
-            return self._model.membership(as_id("user", user))
+            return self._engine_model.membership(as_id("user", user))

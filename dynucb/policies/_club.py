@@ -67,7 +67,7 @@ class CLUB(Policy, short_name="club"):
     True
     """
 
-    _model: "_Components"
+    _engine_model: "_Components"
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ class CLUB(Policy, short_name="club"):
     def cluster_sizes(self) -> IntArray:
         """The number of users in each cluster."""
         with self._lock:
-            return self._model.clusters.column("size")
+            return self._engine_model.clusters.column("size")
 
     def cluster_of(self, user: IdLike) -> int:
         """The cluster that serves a user. For a stranger, the largest, or -1 if there is none.
@@ -113,13 +113,13 @@ class CLUB(Policy, short_name="club"):
     def _blank(cls, settings: dict[str, Any], snapshot: Snapshot) -> Self:
         users, graph = as_distinct_ids("users", settings.pop("users")), settings.pop("graph")
         self = cls(**settings, users=[], graph="complete")
-        self._model.founders = {user: i for i, user in enumerate(users)}
+        self._engine_model.founders = {user: i for i, user in enumerate(users)}
         if graph is None:
-            self._model.start = snapshot.get(
+            self._engine_model.start = snapshot.get(
                 "first_edges", "i", None, 2, low=0, high=len(users) - 1
             )
         else:
-            self._model.start = one_of("graph", graph, _NAMED_GRAPHS)
+            self._engine_model.start = one_of("graph", graph, _NAMED_GRAPHS)
         return self
 
 

@@ -66,7 +66,7 @@ class DynUCB(Policy, short_name="dynucb"):
     (3, array([0, 0, 0, 1]))
     """
 
-    _model: "Clustering"
+    _engine_model: "Clustering"
 
     def __init__(
         self,
@@ -87,18 +87,18 @@ class DynUCB(Policy, short_name="dynucb"):
     @property
     def n_clusters(self) -> int:
         """The number of clusters, K."""
-        return self._model.count
+        return self._engine_model.count
 
     @property
     def centroid(self) -> str:
         """The rule for centroids: "mean" or "pooled"."""
-        return self._model.centroid
+        return self._engine_model.centroid
 
     @property
     def cluster_sizes(self) -> IntArray:
         """For each cluster, how many of the users who have been learned from are in it."""
         with self._lock:
-            return self._model.clusters.column("size")
+            return self._engine_model.clusters.column("size")
 
     def cluster_of(self, user: IdLike) -> int:
         """The cluster that serves a user. For a stranger, the one that she would start in.
@@ -127,8 +127,8 @@ class DynUCB(Policy, short_name="dynucb"):
         """
         max_sweeps = whole_number("max_sweeps", max_sweeps)
         with self._lock, uninterrupted():
-            weights = self._model.list_weights()
-            at_rest = any(not self._model.sweep(weights) for _ in range(max_sweeps))
+            weights = self._engine_model.list_weights()
+            at_rest = any(not self._engine_model.sweep(weights) for _ in range(max_sweeps))
         if not at_rest:
             warn(f"users were still moving after {max_sweeps} sweeps, and stay where they are now")
         return self

@@ -48,7 +48,7 @@ class GOBLin(Policy, short_name="goblin"):
     [2.0, 1.0, 0.0]
     """
 
-    _model: "_Gang"
+    _engine_model: "_Gang"
 
     def __init__(
         self,
@@ -79,7 +79,7 @@ class GOBLin(Policy, short_name="goblin"):
         """
         checked = read_pairs("pairs", pairs)
         with self._lock, uninterrupted():
-            self._model.add_friends(checked)
+            self._engine_model.add_friends(checked)
 
     def converge(self, max_sweeps: int = 1000) -> bool:
         """Refresh all users in turn until nobody's weights move, and return whether they stopped.
@@ -95,7 +95,7 @@ class GOBLin(Policy, short_name="goblin"):
         """
         sweeps = whole_number("max_sweeps", max_sweeps, 1, MAX_STEPS)
         with self._lock, uninterrupted():
-            return self._model.catch_up(_NOBODY, sweeps)
+            return self._engine_model.catch_up(_NOBODY, sweeps)
 
 
 class _Gang(Model):

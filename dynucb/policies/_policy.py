@@ -75,7 +75,7 @@ class Policy:
         if "_lock" not in vars(self):
             self._lock, self._saves = new_lock(), Saves()
         self._engine, self._fast = engine, FastCall(engine, self._lock, Decision, serials)
-        self._model: Any = engine.model
+        self._engine_model: Any = engine.model
         engine.name = type(self).__name__
 
     # Choosing. None of these learns.
@@ -311,7 +311,10 @@ class Policy:
         """
         with self._lock:
             engine = self._engine
-            ops.learn(engine, ops.read_rows(engine, features, rewards, users, arms, weights))
+            rows = ops.read_rows(engine, features, rewards, users, arms, weights)
+            if self._fast.has_selected:  # These may be its own choices.
+                engine.watch.see(rows.features, rows.rewards)
+            ops.learn(engine, rows)
         return self
 
     # Other changes to the evidence.
@@ -612,7 +615,7 @@ class Policy:
 
     def _added(self) -> dict[str, Any]:
         """The attributes that a subclass or a user has set."""
-        own = "_lock", "_saves", "_engine", "_fast", "_model"
+        own = "_lock", "_saves", "_engine", "_fast", "_engine_model"
         return {name: value for name, value in vars(self).items() if name not in own}
 
 

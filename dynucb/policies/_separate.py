@@ -28,7 +28,7 @@ class SeparateModel(Model):
 
 
 class Separate(Policy):
-    _model: SeparateModel
+    _engine_model: SeparateModel
 
     @property
     def per(self) -> str | None:
@@ -40,5 +40,5 @@ class Separate(Policy):
         declared = settings.pop("arms")
         self = cls(**settings)
         if declared is not None:
-            self._model.declare(declared)
+            self._engine_model.declare(declared)
         return self

@@ -58,6 +58,9 @@ def test_a_policy_that_learns_as_it_goes(monkeypatch):
             earned["replayed"].append(MEANS[features[1:].argmax(), decision.index])
             return decision
 
+        def probabilities(self, *arguments):  # Without this, scoring too would call `select`.
+            return super().probabilities(*arguments)
+
     for seed in range(TRIALS):
         earned.clear()
         policies = {"uniform": "uniform", "linucb": Watched(1, per="arm")}

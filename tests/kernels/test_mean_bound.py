@@ -10,7 +10,7 @@ seeds = st.integers(0, 2**32)
 
 @seeded
 @given(st.integers(1, 70), st.integers(1, 80), st.integers(0, 200), seeds)
-def test_a_glance_gives_the_means_and_the_bound_of_its_formula(dim, count, rows, seed):
+def test_the_mean_bound_follows_its_formula(dim, count, rows, seed):
     random = np.random.default_rng(seed)
     features = random.normal(size=(rows, dim)) @ random.normal(size=(dim, dim))
     bench, candidates = (

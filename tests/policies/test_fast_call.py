@@ -63,7 +63,7 @@ def test_both_ways_decide_and_learn_alike(kind, explore):
 )
 def test_usual_input_needs_no_care(kind, reward, monkeypatch):
     policy = warm(kind)
-    policy._model.make_room(50)
+    policy._engine_model.make_room(50)
     forbid_care(monkeypatch)
     for user, arms in ("ann", None), (2, [4, 3, 2, 1, 0]), (np.int64(3), (0, 1, 2, 3, 4)):
         policy.update(policy.select(offer(), user, arms), reward)
@@ -151,7 +151,7 @@ def test_a_change_just_before_the_native_call_is_seen(method):
             else (policy.set_params(ridge=2.0), gc.collect())
         )
     ]
-    policy._model.make_room(1)
+    policy._engine_model.make_room(1)
 
     def hook(frame, event, function):
         if event == "c_call" and function.__name__ == "fast_call" and changes:

@@ -47,7 +47,7 @@ def nearly_tied(random, count, dim):
 
 
 def sometimes_tied(random, count, dim):
-    """Rare enough ties that the screen in single precision is never given up."""
+    """Rare enough ties that the bound in single precision is never given up."""
     return (nearly_tied if random.random() < 0.1 else dense)(random, count, dim)
 
 

@@ -44,12 +44,15 @@ def serve(policy, how, payouts):
         if how == "select":
             decision = policy.select(np.ones((3, 1)), "ann")
             policy.update(decision, paid[decision.index])
+        elif how == "learn":
+            arm = policy.select(np.ones((3, 1))).index
+            policy.learn([[1.0]], [paid[arm]], arms=[arm])
         else:
             batch = policy.select_many(np.ones((2, 3, 1)), ["ann", "bo"])
             policy.update(batch, paid[batch.indices])
 
 
-@pytest.mark.parametrize("how", ["select", "select_many", "simulate"])
+@pytest.mark.parametrize("how", ["select", "learn", "select_many", "simulate"])
 @pytest.mark.parametrize("explore", [None, dynucb.Thompson()])
 def test_rewards_that_dwarf_alpha_are_warned_of_once(how, explore):
     policy = make("per-arm", explore, dim=1)

@@ -134,7 +134,7 @@ def test_only_trusted_clusters_split_beyond_four(trust, event):
     """Four centres are left to serve twelve communities."""
     pair = Pair(8, 600)
     pair.learn_unchecked(30, tastes(12, 8), noise=3)
-    fit, struct = pair.policy._model.fit, pair.policy._engine.state.fields
+    fit, struct = pair.policy._engine_model.fit, pair.policy._engine.state.fields
     assert struct.count > 4
     fit.agreement, struct.count = np.sqrt(fit.doubt) + trust * fit.boldness, 4
     pair.decay(0.999)

@@ -243,13 +243,13 @@ def test_python_runs_while_a_kernel_learns(kind):
     policy, rows = make(kind).learn(**log(1, kind=kind)), log(50_000, kind=kind)
     rows["features"] = np.full_like(rows["features"], 1e3)  # Too alike to be summed in one step.
     struct, size = policy._engine.state.fields, 50_000  # The property would wait for the lock.
-    make_room, pauses = policy._model.make_room, {0, size}
+    make_room, pauses = policy._engine_model.make_room, {0, size}
 
     def pause(rows):  # The kernel has returned, for more memory.
         pauses.add(struct.n_updates - before)
         make_room(rows)
 
-    policy._model.make_room = pause
+    policy._engine_model.make_room = pause
     with ThreadPoolExecutor(1) as pool:
         for _ in range(200):
             before, seen = struct.n_updates, set()
