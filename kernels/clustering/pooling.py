@@ -19,7 +19,7 @@ from dynucb.kernels.linalg.float32_bound import bound_in_float32, is_worth_bound
 from dynucb.kernels.linalg.layout import Model, panel_count, panel_of
 from dynucb.kernels.linalg.posterior import add_draw, score_by
 from dynucb.kernels.linalg.products import solve, trace_of_inverse, variance_of
-from dynucb.kernels.linalg.sums import sum_at
+from dynucb.kernels.linalg.sums import sum_at, trace_of_gram
 from dynucb.kernels.linalg.update import dot, write_row
 from dynucb.kernels.state.candidates import Candidates
 from dynucb.kernels.state.policy import PolicyState
@@ -69,11 +69,14 @@ def find_taste(policy: Pooled, own: Model, centre: Floats) -> None:
 @inline
 def bound_pooled(policy: Pooled, own: Model, candidates: Candidates) -> None:
     """Write rough scores by `policy.taste`, the level of a place, and any sure leader."""
-    # The bound takes the least share of x'y that a variance can be, and leaves Q out.
-    # As ridge |y|^2 <= x'y <= |x|^2 / ridge, no width passes `widest` |x|.
-    ridge, factor, least = own.ridge, 1.0 + own.stretch, min(1.0 + policy.excess, 1.0)
-    added = max(policy.excess, 0.0) / ridge + trace_of_inverse(policy.shared)
-    widest = math.sqrt(1 / ridge + factor * factor * added)
+    # The bound takes the least multiple of x'y that a variance can be, and leaves Q out. As
+    # ridge / (ridge + trace G) <= ridge y'y / x'y <= 1 and x'y <= |x|^2 / ridge, no width passes
+    # `widest` |x|.
+    ridge, factor, least, most = own.ridge, 1.0 + own.stretch, 1.0, 1.0
+    if policy.excess:
+        partial = policy.excess * ridge / (ridge + trace_of_gram(own)) / (factor * factor)
+        least, most = 1.0 + min(policy.excess, partial), 1.0 + max(policy.excess, partial)
+    widest = math.sqrt(most / ridge + factor * factor * trace_of_inverse(policy.shared))
     exploration = policy.alpha * policy.noise
     slack = exploration * factor * (widest - math.sqrt(least / ridge))
     exploration *= math.sqrt(least)
