@@ -9,7 +9,9 @@ import math
 
 from dynucb.kernels.clustering.pooling import Pooled, apply_scales
 from dynucb.kernels.jit.compiling import inline, routine
-from dynucb.kernels.jit.pointers import Floats, Ints, view
+from dynucb.kernels.jit.loads import load_first
+from dynucb.kernels.jit.pointers import Floats, Ints, Vectors, view
+from dynucb.kernels.jit.simd import LANES
 from dynucb.kernels.jit.structs import Struct
 from dynucb.kernels.linalg.factor import refactor
 from dynucb.kernels.linalg.layout import Model, factor_size
@@ -211,12 +213,10 @@ def meet(policy: Mixed, user: Owner, kept: float, gain: float) -> None:
 @routine
 def blend_centres(policy: Mixed, trust: float) -> Floats:
     """(1 - trust) times everybody's centre, plus trust times the mean of her clusters'."""
-    dim, centre = policy.dim, policy.centre
-    for j in range(dim):
-        centre[j] = (1.0 - trust) * policy.centres[j]
-    for k in range(1, policy.count + 1):
-        share, cluster = trust * policy.shares[k], centre_of(policy, k)
-        if share > 0.0:
-            for j in range(dim):
-                centre[j] += share * cluster[j]
-    return centre
+    dim = policy.dim
+    for j in range(0, dim, LANES):
+        total = (1.0 - trust) * load_first(policy.centres + j, dim - j)
+        for k in range(1, policy.count + 1):
+            total += trust * policy.shares[k] * load_first(centre_of(policy, k) + j, dim - j)
+        view(Vectors, policy.centre + j)[0] = total
+    return policy.centre

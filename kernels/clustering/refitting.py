@@ -122,7 +122,7 @@ def visit(policy: Mixed, user: Owner) -> None:
     tally.information += weight * trace_of_squared_gram(policy.message)
     tally.offsets += weight * offset
     tally.offsets_by_clusters += weight * offset_by_clusters
-    tally.ambiguity += weight * user.n_rows * ambiguity(policy)
+    tally.ambiguity += weight * user.n_rows * ambiguity(policy) if policy.count else 0.0
 
 
 @routine

@@ -2,7 +2,7 @@
 
 from dynucb.kernels.jit.compiling import inline, routine
 from dynucb.kernels.jit.pointers import Floats, Vectors, view
-from dynucb.kernels.jit.simd import LANES, keep_first, lane_sum, zeros
+from dynucb.kernels.jit.simd import LANES, keep_first, lane_sum, one_hot, zeros
 from dynucb.kernels.linalg.layout import Model, factor_size, panel_count, panel_of
 
 
@@ -27,15 +27,17 @@ def trace_of_gram(model: Model) -> float:
 
 @routine
 def trace_of_squared_gram(model: Model) -> float:
-    dim, below, diagonal = model.dim, zeros(), 0.0
+    dim, below, diagonal = model.dim, zeros(), zeros()
     for p in range(panel_count(dim)):
-        panel = panel_of(model.sums, dim + 1, p)
-        for i in range(LANES * p, dim):
-            row = keep_first(panel[i], i - LANES * p, 0.0)
-            below += row * row
-    for j in range(dim):
-        diagonal += diagonal_sum(model, j) ** 2
-    return 2.0 * lane_sum(below) + diagonal
+        panel, first = panel_of(model.sums, dim + 1, p), LANES * p
+        corner = edge = rest = zeros()
+        for i in range(min(LANES, dim - first)):
+            row, entry = keep_first(panel[first + i], i, 0.0), panel[first + i] * one_hot(i)
+            corner, edge = corner + row * row, edge + entry * entry
+        for i in range(first + LANES, dim):
+            rest += panel[i] * panel[i]
+        below, diagonal = below + corner + rest, diagonal + edge
+    return lane_sum(2.0 * below + diagonal)
 
 
 @routine
