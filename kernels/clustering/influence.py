@@ -31,7 +31,7 @@ def credence(policy: Mixed, user: Owner, gamma: float, penalty: float, errors: f
     by_errors = errors / (ODD * variance * user.n_rows + REACH**2 * jump)
     weight = 1.0 / min(max(1.0, by_offset, by_errors), 1e50) ** 2
     if weight < DISCREDITED:
-        user.home = policy.n_updates + 4 * policy.end  # A sweep takes at most 3 rows a slot.
+        user.home = policy.n_updates + 4 * policy.end  # A sweep takes under 4 rows a slot.
     return weight
 
 

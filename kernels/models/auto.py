@@ -35,8 +35,8 @@ from dynucb.kernels.state.random import Random
 # For the Python side.
 __all__ = ["DETECTOR_SIZE", "FIRST_RIDGE", "MOST_CLUSTERS", "SCALES", "SHARED_RIDGE"]
 
-GROWTH = 0.1  # A sweep should end while the rows grow by this share,
-VISITS = 1 / 3, 5.0  # but each row pays for at least and at most so many visits.
+GROWTH = 0.12  # A sweep should end while the rows grow by this share,
+VISITS = 0.28, 5.0  # but each row pays for at least and at most so many visits.
 MEMORY = 0.25, 100_000.0  # Trust goes by about this share of the rows, and at most by so many.
 BEARABLE = 1e-3  # A surprise is believed, however odd, if it adds this share to all squared errors.
 

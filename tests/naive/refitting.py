@@ -138,7 +138,7 @@ class Fit:
         self.n_slots, self.end = max(self.n_slots, slot + 1), max(self.end, 1)
         if self.trial.length:
             adapting.review(self, slots)
-        self.credit += np.clip(self.end / (0.1 * (self.recent + 1)), 1 / 3, 5)
+        self.credit += np.clip(self.end / (0.12 * (self.recent + 1)), 0.28, 5)
         while self.credit >= 1:
             self.visit(slots[self.cursor], self.cursor)
             self.credit, self.cursor = self.credit - 1, self.cursor + 1

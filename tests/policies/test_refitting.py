@@ -62,6 +62,9 @@ class Pair:
         fit, wanted = Fit(self.policy), numbers(twin)
         for name, found in numbers(fit).items():
             expected = wanted[name]
+            if isinstance(found, float):  # The same test, in a tenth of the time.
+                assert abs(found - expected) <= 1e-7 * abs(expected) + 1e-11, name
+                continue
             assert np.shape(found) == np.shape(expected), name
             assert np.abs(found - expected).max() <= 1e-7 * np.abs(expected).max() + 1e-11, name
         user = self.random.integers(len(self.slots))
@@ -69,7 +72,7 @@ class Pair:
         mean, width, _ = self.policy.predict(np.diag(fit.scales**-1), user)
         np.testing.assert_allclose(mean, taste / fit.scales, 1e-6, 1e-7 * fit.noise)
         np.testing.assert_allclose(width, np.diag(covariance) ** 0.5 / fit.scales, 1e-6)
-        self.events |= twin.events
+        self.events, self.watch = self.events | twin.events, fit.watch
 
 
 def numbers(fit):
@@ -168,7 +171,6 @@ def test_a_change_is_met_as_by_the_twin(factor, event):
         x, user = pair.random.normal(size=3), t if t < 100 else pair.random.integers(100)
         reward = (factor if t >= 200 else 1) * (x.sum() + 0.3 * pair.random.normal())
         pair.learn_row(user, x, reward, [1, 0.5, 2][t % 3])
-        watch = Fit(pair.policy).watch
-        due += watch.kept * watch.gain != 1
+        due += pair.watch.kept * pair.watch.gain != 1
     assert pair.events & {"fade", "gain"} == {event}
     assert due > 10
