@@ -40,29 +40,41 @@ class GOBLin(LinUCB):
         dim, place = self.n_features, {user: i for i, user in enumerate(users)}
         adjacency = np.zeros((len(users), len(users)))
         for u, v in self.edges:
-            adjacency[place[u], place[v]] = adjacency[place[v], place[u]] = 1
+            if u in place:
+                adjacency[place[u], place[v]] = adjacency[place[v], place[u]] = 1
         laplacian = np.diag(adjacency.sum(axis=1)) - adjacency
         matrix = self.ridge * np.kron(np.eye(len(users)) + laplacian, np.eye(dim))
         b = np.zeros(len(matrix))
         for user, i in place.items():
             block = slice(i * dim, (i + 1) * dim)
-            for row in self.rows.get(user, []):
-                matrix[block, block] += row.weight * np.outer(row.x, row.x)
-                b[block] += row.weight * row.reward * row.x
+            rows = self.rows.get(user, [])
+            x = np.reshape([row.x for row in rows], (len(rows), dim))
+            weighted = x.T * [row.weight for row in rows]
+            matrix[block, block] += weighted @ x
+            b[block] = weighted @ [row.reward for row in rows]
         return matrix, b
 
+    def circle(self, user):
+        """She, her friends, theirs and so on. Nobody else's rows bear on her."""
+        found = [user]
+        for member in found:
+            found += {v for edge in self.edges if member in edge for v in edge} - set(found)
+        return found
+
     def belief(self, user):
-        """Her weights, their covariance if her friends' were known, and the paper's covariance."""
-        own = slice(self.n_features)
-        matrix, b = self.system([user, *(other for other in self.rows if other != user)])
-        inverse = np.linalg.inv(matrix)
-        return np.linalg.solve(matrix, b)[own], np.linalg.inv(matrix[own, own]), inverse[own, own]
+        """Her weights, and their covariance if her friends' weights were known."""
+        own, (matrix, b) = slice(self.n_features), self.system(self.circle(user))
+        return np.linalg.solve(matrix, b)[own], np.linalg.inv(matrix[own, own])
+
+    def papers_covariance(self, user):
+        own, (matrix, _) = slice(self.n_features), self.system(self.circle(user))
+        return np.linalg.inv(matrix)[own, own]
 
     def posterior(self, features, user=None, arms=None):
-        x, (weights, covariance, _) = np.asarray(features, float), self.belief(user)
+        x, (weights, covariance) = np.asarray(features, float), self.belief(user)
         return x @ weights, x @ covariance @ x.T
 
     def predict(self, features, user=None, arms=None):
-        x, (weights, covariance, _) = np.asarray(features, float), self.belief(user)
+        x, (weights, covariance) = np.asarray(features, float), self.belief(user)
         mean, width = x @ weights, np.sqrt((x @ covariance * x).sum(axis=1))
         return dynucb.Prediction(mean, width, mean + self.exploration() * width)

@@ -206,7 +206,8 @@ def test_a_stranger_is_served_natively(kind, monkeypatch):
 @per_user_policies
 def test_newcomers_are_enrolled_natively_as_they_are_with_the_lock(kind, monkeypatch):
     monkeypatch.setattr(_index, "_FIRST_USERS", 20)
-    quick, careful, slow = make(kind), make(kind), Mock(wraps=dynucb.engine.update)
+    own = {"friends": [(2, 3), (3, 99), (99, 105)]} if kind == "goblin" else {}  # Ids of one class.
+    quick, careful, slow = make(kind, **own), make(kind, **own), Mock(wraps=dynucb.engine.update)
     for policy in quick, careful:
         for user in USERS:
             policy.forget(user)

@@ -74,7 +74,7 @@ def test_widths_lie_between_the_papers_and_0_707_of_them(friends):
         for user in 0, 7, 29, "stranger":
             widths = policy.predict(x, user).width
             assert_allclose(widths, twin.predict(x, user).width)
-            ratios = widths / np.sqrt((x @ twin.belief(user)[2] * x).sum(axis=1))
+            ratios = widths / np.sqrt((x @ twin.papers_covariance(user) * x).sum(axis=1))
             assert (np.sqrt(0.5) <= ratios).all()
             assert (ratios <= 1 + 1e-12).all()
 

@@ -47,6 +47,7 @@ CALLS = {
     "epsilons": lambda _: dynucb.ExponentiatedGradient([0.1, HIDDEN]),
     "rounds' users": lambda _: dynucb.Rounds(TABLE, TABLE, users=hide([1, 2, 3])),
     "rounds' rewards": lambda _: dynucb.Rounds(TABLE, ROWS),
+    "friends": lambda _: dynucb.GOBLin(3, friends=hide([[1, 2], [3, 4]])),
     "listed friends": lambda _: dynucb.GOBLin(3, friends=list(hide([[1, 2], [3, 4]]))),
     "club's graph": lambda _: dynucb.CLUB(3, [1, 2, 3, 4], graph=hide([[1, 2], [3, 4]])),
     "own decision": lambda _: dynucb.Decision.of(0, features=ROWS),
