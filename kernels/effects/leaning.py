@@ -20,7 +20,7 @@ from dynucb.kernels.clustering.friends import (
 )
 from dynucb.kernels.clustering.mixture import Mixed
 from dynucb.kernels.effects.fading import Fading
-from dynucb.kernels.effects.shrinkage import Shrinkage, best_strength
+from dynucb.kernels.effects.shrinkage import GRID, Shrinkage, best_strength
 from dynucb.kernels.jit.compiling import inline, routine
 from dynucb.kernels.jit.pointers import Floats, Ints, prefetch_aside, view
 from dynucb.kernels.jit.simd import LANES
@@ -31,6 +31,9 @@ FIRST_STRENGTH = 2.0
 #: k is this times the strength that predicts best. Leaning further passes more on to others.
 BOLDNESS = 0.5
 USEFUL = 8.0  # a strength
+#: After so many trials, friends who have not saved so many times noise^2 count for nothing. They
+#: are then tried, and publish, in only one row of so many.
+PATIENCE, SAVED, RESTING = 5000.0, 2.0, 4
 HALF_KNOWN = 10.0  # rows
 FETCHED = 16  # friends
 
@@ -53,6 +56,19 @@ def node_of(leaning: Leaning, user: int) -> int:
 def is_useful(leaning: Leaning) -> bool:
     """Whether friends count for enough that it pays to keep what they publish fresh."""
     return best_strength(leaning.shrinkage) <= USEFUL
+
+
+@inline
+def is_resting(leaning: Leaning, n_updates: int) -> bool:
+    shrinkage = leaning.shrinkage
+    return shrinkage.best == GRID - 1 and shrinkage.trials >= PATIENCE and n_updates % RESTING != 0
+
+
+@inline
+def drop_if_useless(leaning: Leaning, noise: float) -> None:
+    shrinkage = leaning.shrinkage
+    if shrinkage.trials >= PATIENCE and shrinkage.losses[shrinkage.best] > -SAVED * noise * noise:
+        shrinkage.best = GRID - 1
 
 
 @inline

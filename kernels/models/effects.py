@@ -15,7 +15,9 @@ from dynucb.kernels.effects.fading import fade, settle
 from dynucb.kernels.effects.items import Items, effect_of, follow_item, settle_items, teach_item
 from dynucb.kernels.effects.leaning import (
     Leaning,
+    drop_if_useless,
     fetch_friends,
+    is_resting,
     is_useful,
     lean,
     node_of,
@@ -52,10 +54,17 @@ def node_for(policy: Extended, user: int) -> int:
     return node_of(policy.leaning, user) if policy.leaning else -1
 
 
+@inline
+def waking_node(policy: Extended, user: int) -> int:
+    """The same, but -1 in a row in which friends rest."""
+    is_awake = bool(policy.leaning) and not is_resting(policy.leaning, policy.n_updates)
+    return node_of(policy.leaning, user) if is_awake else -1
+
+
 @routine
 def find_prior(policy: Extended, user: int) -> float:
     """Meet a user, and leave her prior in `policy.centre`. Return her friends' shares, added up."""
-    node = node_for(policy, user)
+    node = waking_node(policy, user)
     if node >= 0 and user != policy.met:
         fetch_friends(policy.leaning, node)
     attend(policy, user)
@@ -128,7 +137,7 @@ def fade_all(policy: Extended, kept: float, gain: float) -> None:
 @routine
 def learn(policy: Extended, slot: int) -> None:
     """The item learns the reward less the user's part, and the user that less the item's."""
-    known, node, user = find_prior(policy, slot), node_for(policy, slot), owner_at(policy, slot)
+    known, node, user = find_prior(policy, slot), waking_node(policy, slot), owner_at(policy, slot)
     own, dim, row, x, y = policy.own, policy.dim, policy.row, policy.held_row, policy.gain
     items, leaning, weight = policy.items, policy.leaning, policy.weight
     root, influence = math.sqrt(weight), influence_of(policy, user)
@@ -157,6 +166,7 @@ def learn(policy: Extended, slot: int) -> None:
         if known and influence:
             precision = influence / (1.0 / weight + variance)
             try_strengths(leaning.shrinkage, pulled, known, residual - effect + leaned, precision)
+            drop_if_useless(leaning, policy.noise)
         add_to_row(policy, policy.taste, (residual - effect) / (1.0 / weight + own_variance), y)
         publish_taste(policy, node, user, weight * dot(x, x, dim))
 

@@ -140,13 +140,18 @@ class AutoUCBWithEffects(Pooled):
             if item.weight and not item.has_changed:
                 self.item_fit.learn(item.total, item.weight, residual, precision)
             item.total, item.weight = item.total + precision * residual, item.weight + precision
-        if known and influence:
+        friend_fit = self.friend_fit
+        rests = friend_fit.best == np.inf and friend_fit.trials >= 5000 and fit.n_updates % 4
+        if known and influence and not rests:
             alone = scaled @ fit.taste(z, centre)
             pulled = scaled @ fit.taste(z, centre + pull) - alone
             target = reward - effect - alone
             self.friend_fit.learn(pulled, known, target, influence / (1 / weight + variance))
+            if friend_fit.trials >= 5000 and friend_fit.losses.min() > -2 * fit.noise**2:
+                friend_fit.best = np.inf
         super().learn(x, reward - effect, user, arm, weight)
-        self.publish(fit, user, prior)
+        if not rests:
+            self.publish(fit, user, prior)
 
         self.guide.learn([x], [reward], users=[user], arms=[arm], weights=[weight])
         self.look()

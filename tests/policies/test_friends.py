@@ -13,7 +13,8 @@ import dynucb
 from dynucb import AutoUCB
 from dynucb.kernels.models import auto
 from dynucb.validation import _pairs
-from tests.policies.kinds import FRIENDS, make, play, predictions, state_of, traffic
+from tests.policies.kinds import FRIENDS, make, play, predictions, state_of, traffic, twin_of
+from tests.policies.lockstep import assert_same, teach
 
 ONE = [[1.0]]
 
@@ -45,6 +46,28 @@ def test_friends_count_as_far_as_they_help():
     assert earned[1] > 1.15 * earned[0]
     assert earned[2] > 0.96 * earned[0]
     assert helped.friend_ridge <= 1 < 8 <= misled.friend_ridge <= alone.friend_ridge
+
+
+def test_useless_friends_are_dropped_and_heard_again_once_they_help():
+    random, policy = np.random.default_rng(0), AutoUCB(1, friends=np.arange(2000).reshape(-1, 2))
+    paid = random.normal(size=2000)[users := random.integers(2000, size=8000)]
+    policy.learn(np.ones((8000, 1)), paid + random.normal(size=8000), users=users)
+    assert policy.friend_ridge == np.inf
+    policy.add_friends(np.arange(2000, 6000).reshape(-1, 2))
+    paid = random.normal(size=3000)[(users := random.integers(2000, 6000, size=20_000)) // 2]
+    policy.learn(np.ones((20_000, 1)), paid + random.normal(size=20_000), users=users)
+    assert policy.friend_ridge < 8
+
+
+def test_resting_friends_follow_the_twin():
+    header, arrays, added = make("auto-friends").__getstate__()
+    header["friend_fit"] |= {"best": 15, "trials": 5000}
+    (policy := AutoUCB(1)).__setstate__((header, arrays, added))
+    twin = twin_of(policy)
+    twin.friend_fit.best, twin.friend_fit.trials = np.inf, 5000
+    teach(policy, twin, **traffic(30))
+    assert_same(policy, twin)
+    assert 5000 < policy.__getstate__()[0]["friend_fit"]["trials"] == twin.friend_fit.trials < 5009
 
 
 @pytest.mark.parametrize("is_late", [False, True])
