@@ -51,7 +51,7 @@ def rewards(case: Case, seeds: Iterable[int]) -> dict[str, str]:
     policies: dict[str, Any] = {"`Uniform`": dynucb.Uniform(), "`Popularity`": dynucb.Popularity()}
     policies |= {name: AutoUCB(25, **own) for name, own in variants(case.friends).items()}
     outcomes = dynucb.compare(policies, case.rounds, seeds=seeds, n_jobs=1).outcomes
-    totals = {outcome.name: outcome.curves[:, -1] for outcome in outcomes}
+    totals = dict(zip(policies, (outcome.curves[:, -1] for outcome in outcomes), strict=True))
     return {n: f"{t.mean():,.0f} ± {t.std(ddof=1) / len(t) ** 0.5:,.0f}" for n, t in totals.items()}
 
 

@@ -54,9 +54,16 @@ class ArmIndex(Index):
         self.defaults[:], self._known = _NO_DEFAULTS, None
         self.removed.pop(name, None)
 
+    def open(self, until: int) -> None:
+        """Let the fast call add items below this slot, as long as that needs nothing more."""
+        if len(self._kinds) == 1 and not (self.free or self.removed or self._known):
+            counts = self.counts
+            counts.open_to, counts.fills_first, counts.open_until = id(*self._kinds), True, until
+
     def add_all(self, names: Sequence[Id]) -> None:
         """`add` each of these distinct new ids in turn, but faster."""
         if names:
+            self.counts.open_until = 0
             self._slots.update(zip(names, self.next_slots(len(names)), strict=True))
             self.n_slots += max(len(names) - len(self.free), 0)
             del self.free[-len(names) :]
@@ -82,7 +89,7 @@ class ArmIndex(Index):
 
     def _find_default(self, rows: int | None) -> tuple[Sequence[Id], IntArray]:
         if self._known is None:
-            ids, slots = self.entries()
+            (ids, slots), self.counts.open_until = self.entries(), 0
             ends = (name + 1 if isinstance(name, int) and name >= 0 else inf for name in ids)
             self._known = _Known(ids, np.array(slots, np.int64), max(ends, default=0))
         known = self._known

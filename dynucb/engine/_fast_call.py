@@ -79,6 +79,9 @@ class FastCall:
         if isinstance(index, UserIndex) and model.admits_plainly:
             model.reserve(index.n_slots + _AHEAD)
             index.open(index.n_slots + _AHEAD)
+        if (items := self._engine.state.items) is not None:
+            model.reserve_items(items.n_slots + _AHEAD)
+            items.open(items.n_slots + _AHEAD)
 
     def retire(self) -> None:
         """The policy has another engine now. An `update` that is about to start must decline."""
@@ -95,6 +98,7 @@ class FastCall:
             state.index.dicts,
             arms.dicts,
             address_of(state.index.counts),
+            address_of(arms.counts),
             getattr(arms, "defaults", None),
         )
         own = bytes(layout), state.address, self._lock, *lookups, state, serials  # to keep them

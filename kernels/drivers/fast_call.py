@@ -64,9 +64,9 @@ FETCHED = 1024  # floats of a table that are asked for at once, in case they are
 #: - the address of the policy's state;
 #: - its lock;
 #: - the lists of dicts that hold the slots of its users and of its arms;
-#: - the address of its users' `Slots`;
+#: - the addresses of its users' `Slots` and of its arms';
 #: - a list of the default arms' ids, or None, and their slots: for one row, and then for several.
-LAYOUT, POLICY, LOCK, USERS, ARMS, SLOTS, DEFAULTS = range(7)
+LAYOUT, POLICY, LOCK, USERS, ARMS, SLOTS, ARM_SLOTS, DEFAULTS = range(8)
 
 
 class Layout(Struct):
@@ -112,6 +112,13 @@ def find(slots: Object, name: Object) -> int:
 
 
 @inline
+def find_arm(slots: Object, name: Object) -> int:
+    """The same for an arm. All are in the first dict."""
+    found = dict_item(list_item(slots, 0), name)
+    return int_of(found) if found else -1
+
+
+@inline
 def name_arms(policy: PolicyState, slots: Object, arms: Object) -> int:
     """Check a user's own list of ids, and write `candidates.named`. Return their number, or -1."""
     kind, named = class_of(arms), policy.candidates.named
@@ -122,7 +129,7 @@ def name_arms(policy: PolicyState, slots: Object, arms: Object) -> int:
         if not is_id(name):
             return -1
         if policy.reads_arms:
-            named[i] = find(slots, name)
+            named[i] = find_arm(slots, name)
     return length_of(arms)
 
 
@@ -219,29 +226,36 @@ def select(own: Object, arguments: Objects, n_arguments: int) -> Object:
 
 
 @inline
-def enrol(own: Object, policy: PolicyState, user: Object, home: int) -> int:
-    """Give a stranger the next slot, if that is open to her. Otherwise return -1."""
-    slots, dicts = view(Slots, int_of(tuple_item(own, SLOTS))), tuple_item(own, USERS)
-    if slots.count >= slots.open_until or address(class_of(user)) != slots.open_to:
+def add_id(slots: Slots, dicts: Object, name: Object) -> int:
+    """Give a new id the next slot, if that is open to it. Otherwise return -1."""
+    if slots.count >= slots.open_until or address(class_of(name)) != slots.open_to:
         return -1
-    holder = list_item(dicts, 0) if slots.fills_first else later_dict(dicts, user)
+    holder = list_item(dicts, 0) if slots.fills_first else later_dict(dicts, name)
     number = new_int(slots.count)
-    has_failed = set_item(holder, user, number) & 1 if number else 1
+    has_failed = set_item(holder, name, number) & 1 if number else 1
     drop(number)
     if has_failed:
         clear_error()  # Python will try, and raise it again.
         return -1
-    start_owner(policy, slots.count, home, policy.n_updates)
     slots.count += 1
     return slots.count - 1
+
+
+@inline
+def enrol(own: Object, policy: PolicyState, user: Object, home: int) -> int:
+    """`add_id` for a stranger."""
+    slot = add_id(view(Slots, int_of(tuple_item(own, SLOTS))), tuple_item(own, USERS), user)
+    if slot >= 0:
+        start_owner(policy, slot, home, policy.n_updates)
+    return slot
 
 
 @routine
 def update(own: Object, arguments: Objects, n_arguments: int) -> Object:
     """update(decision, reward, weight) returns whether it has learned.
 
-    It declines an arm that it does not know, and a weight of 0. Where the model places strangers,
-    it enrols one only if the caller adds her first cluster.
+    It declines a new arm's own model, and a weight of 0. Where the model places strangers,
+    it enrols one only if the caller adds her first cluster. It adds an item only for a known user.
     """
     layout, policy = unpack(own)
     fields, slot, item = view(Objects, arguments[0]), 0, -1
@@ -250,8 +264,10 @@ def update(own: Object, arguments: Objects, n_arguments: int) -> Object:
     if fields[layout.rewarded] is not FALSE or fields[layout.columns] is not NONE:
         return share(FALSE)
     if policy.reads_arms:
-        item = find(tuple_item(own, ARMS), fields[layout.arm]) if is_id(fields[layout.arm]) else -1
-        slot = item
+        if not is_id(fields[layout.arm]):
+            return share(FALSE)
+        item = find_arm(tuple_item(own, ARMS), fields[layout.arm])
+        slot = item if policy.per_arm else 0
     user, record, size = (
         fields[layout.user],
         fields[layout.record],
@@ -268,6 +284,11 @@ def update(own: Object, arguments: Objects, n_arguments: int) -> Object:
         if not is_id(user):
             return share(FALSE)
         slot = find(tuple_item(own, USERS), user)
+        if policy.reads_arms and item < 0:
+            items = view(Slots, int_of(tuple_item(own, ARM_SLOTS)))
+            item = add_id(items, tuple_item(own, ARMS), fields[layout.arm]) if slot >= 0 else -1
+            if item < 0:
+                return share(FALSE)
         if slot < 0 and (n_arguments == 4 or not policy.places_strangers):
             slot = enrol(own, policy, user, int_of(arguments[3]) if n_arguments == 4 else 0)
         if slot < 0:

@@ -239,6 +239,23 @@ def test_a_call_without_ids_is_refused(call):
     assert state_of(policy) == before
 
 
+def test_new_items_are_added_alike_by_the_fast_call_and_under_the_lock(monkeypatch):
+    def run(is_fast):
+        monkeypatch.setenv("DYNUCB_FAST_CALL", str(int(is_fast)))
+        policy, slow = make("auto-effects"), []
+        enrol = policy._engine.model.enrol_items
+        policy._engine.model.enrol_items = lambda names: slow.append(names) or enrol(names)
+        for t in range(900):
+            policy.update(policy.select(offer(t, 2), t % 7, [t, t + 1]), t % 3)
+            if t == 800:
+                policy.remove_arm(policy.arms[0])
+        return state_of(policy), len(slow)
+
+    (fast, few), (locked, many) = run(True), run(False)
+    assert fast == locked
+    assert few < many / 5
+
+
 def test_candidates_without_ids_are_predicted_as_new_items():
     policy = make("auto-effects").learn(**with_bonuses(50))
     np.testing.assert_array_equal(
