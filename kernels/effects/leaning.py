@@ -20,7 +20,7 @@ from dynucb.kernels.clustering.friends import (
 )
 from dynucb.kernels.clustering.mixture import Mixed
 from dynucb.kernels.effects.fading import Fading
-from dynucb.kernels.effects.shrinkage import GRID, Shrinkage, best_strength
+from dynucb.kernels.effects.shrinkage import GRID, STRENGTHS, Shrinkage, best_strength
 from dynucb.kernels.jit.compiling import inline, routine
 from dynucb.kernels.jit.pointers import Floats, Ints, prefetch_aside, view
 from dynucb.kernels.jit.simd import LANES
@@ -31,9 +31,10 @@ FIRST_STRENGTH = 2.0
 #: k is this times the strength that predicts best. Leaning further passes more on to others.
 BOLDNESS = 0.5
 USEFUL = 8.0  # a strength
-#: After so many trials, friends who have not saved so many times noise^2 count for nothing. They
-#: are then tried, and publish, in only one row of so many.
-PATIENCE, SAVED, RESTING = 5000.0, 2.0, 4
+MILD = STRENGTHS.index(USEFUL)
+PATIENCE = 15_000.0  # trials
+CLEAR = 4.0  # times noise^2: a difference of losses that is no accident
+RESTING = 4  # Useless friends are tried, and publish, in one row of so many.
 HALF_KNOWN = 10.0  # rows
 FETCHED = 16  # friends
 
@@ -65,10 +66,17 @@ def is_resting(leaning: Leaning, n_updates: int) -> bool:
 
 
 @inline
-def drop_if_useless(leaning: Leaning, noise: float) -> None:
-    shrinkage = leaning.shrinkage
-    if shrinkage.trials >= PATIENCE and shrinkage.losses[shrinkage.best] > -SAVED * noise * noise:
-        shrinkage.best = GRID - 1
+def settle_doubt(leaning: Leaning, noise: float) -> None:
+    """Where losses do not tell clearly, friends count at first, and later do not.
+
+    They need time to show their worth, as what they publish grows by being passed on.
+    """
+    shrinkage, losses, margin = leaning.shrinkage, leaning.shrinkage.losses, CLEAR * noise * noise
+    if shrinkage.trials >= PATIENCE:
+        if losses[shrinkage.best] > -margin:
+            shrinkage.best = GRID - 1
+    elif shrinkage.best > MILD and losses[MILD] < losses[shrinkage.best] + margin:
+        shrinkage.best = MILD
 
 
 @inline

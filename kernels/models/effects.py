@@ -15,12 +15,12 @@ from dynucb.kernels.effects.fading import fade, settle
 from dynucb.kernels.effects.items import Items, effect_of, follow_item, settle_items, teach_item
 from dynucb.kernels.effects.leaning import (
     Leaning,
-    drop_if_useless,
     fetch_friends,
     is_resting,
     is_useful,
     lean,
     node_of,
+    settle_doubt,
     settle_published,
     step_of,
     tell_friends,
@@ -166,7 +166,7 @@ def learn(policy: Extended, slot: int) -> None:
         if known and influence:
             precision = influence / (1.0 / weight + variance)
             try_strengths(leaning.shrinkage, pulled, known, residual - effect + leaned, precision)
-            drop_if_useless(leaning, policy.noise)
+            settle_doubt(leaning, policy.noise)
         add_to_row(policy, policy.taste, (residual - effect) / (1.0 / weight + own_variance), y)
         publish_taste(policy, node, user, weight * dot(x, x, dim))
 

@@ -141,14 +141,17 @@ class AutoUCBWithEffects(Pooled):
                 self.item_fit.learn(item.total, item.weight, residual, precision)
             item.total, item.weight = item.total + precision * residual, item.weight + precision
         friend_fit = self.friend_fit
-        rests = friend_fit.best == np.inf and friend_fit.trials >= 5000 and fit.n_updates % 4
+        rests = friend_fit.best == np.inf and friend_fit.trials >= 15_000 and fit.n_updates % 4
         if known and influence and not rests:
             alone = scaled @ fit.taste(z, centre)
             pulled = scaled @ fit.taste(z, centre + pull) - alone
             target = reward - effect - alone
             self.friend_fit.learn(pulled, known, target, influence / (1 / weight + variance))
-            if friend_fit.trials >= 5000 and friend_fit.losses.min() > -2 * fit.noise**2:
-                friend_fit.best = np.inf
+            clear, least = 4 * fit.noise**2, friend_fit.losses.min()
+            if friend_fit.trials >= 15_000:
+                friend_fit.best = np.inf if least > -clear else friend_fit.best
+            elif friend_fit.losses[STRENGTHS == 8].item() < least + clear:
+                friend_fit.best = min(friend_fit.best, 8.0)
         super().learn(x, reward - effect, user, arm, weight)
         if not rests:
             self.publish(fit, user, prior)

@@ -39,7 +39,7 @@ def test_friends_count_as_far_as_they_help():
     data = dynucb.datasets.planted(n_users=600, n_communities=100, n_features=8, seed=0)
     alike = np.argwhere(data.communities[:, None] == data.communities)
     graphs, earned = (None, alike, np.random.default_rng(0).permutation(600)[alike]), np.zeros(3)
-    for seed in range(6):
+    for seed in range(30):  # One seed's ratio strays by several percent.
         alone, helped, misled = policies = [AutoUCB(8, friends=pairs, seed=0) for pairs in graphs]
         rounds = data.rounds(6000, seed=seed)
         earned += [dynucb.simulate(policy, rounds).rewards.sum() for policy in policies]
@@ -50,24 +50,26 @@ def test_friends_count_as_far_as_they_help():
 
 def test_useless_friends_are_dropped_and_heard_again_once_they_help():
     random, policy = np.random.default_rng(0), AutoUCB(1, friends=np.arange(2000).reshape(-1, 2))
-    paid = random.normal(size=2000)[users := random.integers(2000, size=8000)]
-    policy.learn(np.ones((8000, 1)), paid + random.normal(size=8000), users=users)
+    paid = random.normal(size=2000)[users := random.integers(2000, size=18_000)]
+    policy.learn(np.ones((18_000, 1)), paid + random.normal(size=18_000), users=users)
     assert policy.friend_ridge == np.inf
     policy.add_friends(np.arange(2000, 6000).reshape(-1, 2))
-    paid = random.normal(size=3000)[(users := random.integers(2000, 6000, size=20_000)) // 2]
-    policy.learn(np.ones((20_000, 1)), paid + random.normal(size=20_000), users=users)
+    paid = random.normal(size=3000)[(users := random.integers(2000, 6000, size=30_000)) // 2]
+    policy.learn(np.ones((30_000, 1)), paid + random.normal(size=30_000), users=users)
     assert policy.friend_ridge < 8
 
 
 def test_resting_friends_follow_the_twin():
     header, arrays, added = make("auto-friends").__getstate__()
-    header["friend_fit"] |= {"best": 15, "trials": 5000}
+    header["friend_fit"] |= {"best": 15, "trials": 15_000}
     (policy := AutoUCB(1)).__setstate__((header, arrays, added))
     twin = twin_of(policy)
-    twin.friend_fit.best, twin.friend_fit.trials = np.inf, 5000
+    twin.friend_fit.best, twin.friend_fit.trials = np.inf, 15_000
     teach(policy, twin, **traffic(30))
     assert_same(policy, twin)
-    assert 5000 < policy.__getstate__()[0]["friend_fit"]["trials"] == twin.friend_fit.trials < 5009
+    assert (
+        15_000 < policy.__getstate__()[0]["friend_fit"]["trials"] == twin.friend_fit.trials < 15_009
+    )
 
 
 @pytest.mark.parametrize("is_late", [False, True])
