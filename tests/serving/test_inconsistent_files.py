@@ -148,15 +148,12 @@ def try_wrong_files(folder):
     return report
 
 
-@pytest.fixture(scope="module")
-def report(tmp_path_factory):
-    return call(try_wrong_files, tmp_path_factory.mktemp("inconsistent"))
-
-
-def test_each_field_made_wrong_in_turn_is_refused_or_harmless(kind, report):
-    refused, faults = report[kind]
-    assert not faults, "\n".join(faults)
-    assert refused > 50
+def test_each_field_made_wrong_in_turn_is_refused_or_harmless(tmp_path):
+    """One test for all kinds: as several, each worker would do the whole of it."""
+    report = call(try_wrong_files, tmp_path)
+    assert report.keys() == set(KINDS)
+    assert {kind: faults for kind, (_, faults) in report.items() if faults} == {}
+    assert min(refused for refused, _ in report.values()) > 50
 
 
 def test_a_file_rewritten_by_another_program_loads(kind, tmp_path):
