@@ -1,6 +1,5 @@
 """What AutoUCB earns with item effects and friends, and what they cost."""
 
-import inspect
 from functools import cache
 
 import numpy as np
@@ -12,11 +11,6 @@ from .workloads import DIM, unit_rows
 
 SEEDS, USERS, ITEMS, FANS = range(8), 600, 500, np.arange(1, 100_001)
 OPTIONS = ["item effects", "friends", "both", "both, of no use"]
-
-
-def _require() -> None:
-    if "item_effects" not in inspect.signature(dynucb.AutoUCB).parameters:
-        raise NotImplementedError  # asv skips it.
 
 
 @cache
@@ -44,7 +38,6 @@ class Effects(Timed):
     params, param_names = OPTIONS, ("option",)
 
     def setup(self, option: str) -> None:
-        _require()
         self.policy, self.rounds, _ = _start(option, 0)
 
     def time_simulate(self, option: str) -> None:
@@ -62,9 +55,6 @@ class Effects(Timed):
 class EffectsRegret:
     params, param_names, unit = OPTIONS, ("option",), "regret"
 
-    def setup(self, option: str) -> None:
-        _require()
-
     def track_per_round(self, option: str) -> float:
         """The best candidate's expected reward, less that of the chosen one."""
         regrets = []
@@ -79,7 +69,6 @@ class Hub(Timed):
     """A user with 100,000 friends, of whom 1,000 have come."""
 
     def setup(self) -> None:
-        _require()
         self.policy = dynucb.AutoUCB(DIM, friends=np.column_stack([0 * FANS, FANS]), seed=0)
         self.policy.learn(unit_rows(1000, DIM), np.ones(1000), users=FANS[::100])
         self.offer = unit_rows(25, DIM)
@@ -93,9 +82,6 @@ class Hub(Timed):
 
 
 class ManyItems:
-    def setup(self) -> None:
-        _require()
-
     def peakmem_learn(self) -> None:
         items, policy = np.arange(500_000), dynucb.AutoUCB(1, item_effects=True)
         policy.learn(np.ones((len(items), 1)), items % 2, users=items % 99, arms=items)

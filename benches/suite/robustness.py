@@ -1,7 +1,5 @@
 """What AutoUCB earns in rough traffic and in a changing world, and what that costs in time."""
 
-import inspect
-
 import numpy as np
 
 import dynucb
@@ -37,11 +35,11 @@ class RoughTraffic:
         """From 0, for the best choices, to 1, for random ones."""
         return 1 - float(np.mean([WORLDS[name](seed).skill(dynucb.AutoUCB) for seed in SEEDS]))
 
+    track_shortfall.unit = "regret"
+
 
 class Change:
     def setup(self) -> None:
-        if "adapt" not in inspect.signature(dynucb.AutoUCB).parameters:
-            raise NotImplementedError  # asv skips it.
         self.rounds = changing(0)
         self.time_simulate()
 
@@ -55,3 +53,5 @@ class Change:
             paid = dynucb.simulate(dynucb.AutoUCB(25, seed=0), rounds).rewards
             gaps.append(rounds.rewards.max(axis=1).mean() - paid.mean())
         return float(np.mean(gaps))
+
+    track_shortfall.unit = "regret"
