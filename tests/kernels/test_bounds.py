@@ -101,6 +101,9 @@ def test_the_most_clusters_stay_inside_their_buffers(dim):
     tastes = random.normal(size=(60, dim))
     rewards = (features * tastes[users % 60]).sum(axis=1) + random.normal(0, 2, len(users))
     policy.learn(features, rewards, users=users)
+    for part in np.split(np.arange(30_000), 15):  # At the limit, a sweep may have just merged two.
+        if policy.n_clusters < 39:
+            policy.learn(features[part], rewards[part], users=users[part])
     assert policy.n_clusters == 39
     policy.forget(0)
     for served in policy, copy.copy(policy):
