@@ -312,8 +312,9 @@ def test_ctrl_c_ends_a_wait_for_the_lock(method):
     def hold():
         with policy._lock:
             held.set()
-            while not done.wait(0.2):
+            if not done.wait(0.5):  # Only once: a second signal could stop the whole run.
                 signal.pthread_kill(main, signal.SIGINT)
+                done.wait(60)
 
     def wait_and_call():
         held.wait()
