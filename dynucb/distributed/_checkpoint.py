@@ -43,7 +43,7 @@ class Checkpoint(NamedTuple):
                 "and no other policy may save to it."
             )
         snapshot = read(path)
-        policy = restore(snapshot, str(path))
+        policy: Policy = restore(snapshot, str(path))
         is_own = shards_of(snapshot.header["ids"], self.n_shards) == shard
         fits = is_shardable(policy) and _shape(policy) == _shape(like or policy)
         if not (fits and np.all(is_own & (snapshot.arrays["owner_n_rows"] > 0))):

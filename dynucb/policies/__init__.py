@@ -21,7 +21,8 @@ from dynucb.policies._access import (
 )
 from dynucb.policies._baselines import Baseline, Popularity, Uniform, without_features
 from dynucb.policies._goblin import GOBLin
-from dynucb.policies._policy import KINDS, Policy, restore
+from dynucb.policies._policy import KINDS, Policy
+from dynucb.policies._learner import Learner, restore
 from dynucb.policies._protocol import (
     PolicyLike,
     call,

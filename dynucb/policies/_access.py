@@ -8,13 +8,14 @@ from collections.abc import Callable
 from typing import Any, TypeGuard, TypeVar
 
 from dynucb.engine import Engine, copy_all_but_evidence
+from dynucb.policies._learner import Learner
 from dynucb.policies._policy import Policy
 from dynucb.storage import Snapshot
 
-P = TypeVar("P", bound=Policy)
+P = TypeVar("P", bound=Learner)
 
 
-def engine_of(policy: Policy) -> Engine:
+def engine_of(policy: Learner) -> Engine:
     """Its engine: to read a setting, or to work on under `lock_of(policy)`."""
     return policy._engine
 
@@ -24,15 +25,20 @@ def lock_of(policy: Any) -> threading.RLock:
     return lock
 
 
+def is_learner(policy: object) -> TypeGuard[Learner]:
+    """Whether it is of one of our classes that can be saved, or derives from one."""
+    return isinstance(policy, Learner) and "_engine" in vars(policy)
+
+
 def has_engine(policy: object) -> TypeGuard[Policy]:
-    """Whether it is one of our policies, or derives from one."""
-    return isinstance(policy, Policy) and "_engine" in vars(policy)
+    """Whether it is also a `Policy`, whose engine takes matrices as they are given."""
+    return isinstance(policy, Policy) and is_learner(policy)
 
 
 def overrides(policy: object, *methods: str) -> bool:
     """Whether a call of one of these would run code that is not the engine's."""
-    return not has_engine(policy) or any(
-        getattr(getattr(policy, name), "__func__", None) is not getattr(Policy, name)
+    return not is_learner(policy) or any(
+        getattr(getattr(policy, name), "__func__", None) is not getattr(policy._kind, name)
         for name in methods
     )
 
@@ -58,7 +64,7 @@ def reseeded(policy: P, seed: int) -> P:
     return twin
 
 
-def _copy_attributes(source: Policy, target: Policy) -> None:
+def _copy_attributes(source: Learner, target: Learner) -> None:
     """Those that `target` lacks. What cannot be copied, such as a lock, is shared."""
     copies: dict[int, Any] = {id(source): target}
     for name in source._added().keys() - vars(target).keys():
@@ -70,18 +76,18 @@ def _copy_attributes(source: Policy, target: Policy) -> None:
 def emptied(policy: Policy) -> Policy:
     """One of our own class without evidence, which is otherwise the same: in its draws too."""
     with policy._lock:
-        blank = policy._kind(**policy._settings())
+        blank: Policy = policy._kind(**policy._settings())
         copy_all_but_evidence(policy._engine, blank._engine)
     return blank
 
 
-def snapshot_of(policy: Policy) -> Snapshot:
+def snapshot_of(policy: Learner) -> Snapshot:
     """One that `load` will accept."""
     return policy._checked(policy._snapshot())
 
 
 def save_within(
-    policy: Policy, path: str | os.PathLike[str], wrap: Callable[[Snapshot], Snapshot]
+    policy: Learner, path: str | os.PathLike[str], wrap: Callable[[Snapshot], Snapshot]
 ) -> None:
     """`Policy.save`, for a file that holds more than the policy."""
     policy._save(path, wrap)

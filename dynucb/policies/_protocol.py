@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from dynucb.decisions import Decision, Slate
-from dynucb.policies._access import has_engine, overrides, reseeded
+from dynucb.policies._access import is_learner, overrides, reseeded
 from dynucb.validation import FloatArray, Id
 
 
@@ -35,7 +35,7 @@ def provides(policy: object, method: str) -> bool:
 
     A subclass that overrides `select` only inherits these, and they would bypass its override.
     """
-    if has_engine(policy):
+    if is_learner(policy):
         return overrides(policy, method) or not overrides(policy, "select")
     return callable(getattr(policy, method, None))
 
@@ -117,7 +117,7 @@ def settings_of(policy: Any) -> dict[str, Any]:
 
 def seeded_copy(policy: Any, seed: int, keeps_seed: bool = False) -> Any:
     """A copy that draws from this seed, if it takes one, or with `keeps_seed` if it has none."""
-    if has_engine(policy):
+    if is_learner(policy):
         return reseeded(policy, seed)
     policy, settings = copy.deepcopy(policy), settings_of(policy)
     if "seed" in settings and (settings["seed"] is None or not keeps_seed):
