@@ -25,6 +25,7 @@ from dynucb.engine._model import Merge, Model
 from dynucb.engine._owners import MAX_COUNT
 from dynucb.engine._playing import Play, RoundTable, align_rounds, check_rounds, column_arms
 from dynucb.engine._pooling import Pooling
+from dynucb.engine._raw_rows import read_raw_columns, read_raw_row, read_raw_rows
 from dynucb.engine._records import Choices, new_record
 from dynucb.engine._regressions import Regressions, squares_among_sums
 from dynucb.engine._requests import Request, read_request

@@ -90,7 +90,7 @@ class FastCall:
     def _built_in(self, routine: object) -> Callable[..., Any]:
         (decision_class, serials), state = self._decisions, self._engine.state
         layout = layout_of(decision_class) if has_fast_call(decision_class) else None
-        if layout is None or not (definition := _define(routine)):
+        if layout is None:
             return _stay_slow
         arms = state.index if state.arms is None else state.arms
         layout.serials = id(serials)  # type: ignore[assignment]
@@ -102,18 +102,27 @@ class FastCall:
             getattr(arms, "defaults", None),
         )
         own = bytes(layout), state.address, self._lock, *lookups, state, serials  # to keep them
-        new = ctypes.PYFUNCTYPE(
-            ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
-        )
-        function: Callable[..., Any] = new(("PyCFunction_NewEx", ctypes.pythonapi))(
-            definition, own, None
-        )
-        return function
+        return built_in(routine, own)
+
+
+def built_in(routine: object, own: tuple[Any, ...]) -> Callable[..., Any]:
+    """A routine as a function whose self is `own`, or else one that declines every call."""
+    if not (_is_wanted() and reads_objects() and (definition := _define(routine))):
+        return _stay_slow
+    new = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    function: Callable[..., Any] = new(("PyCFunction_NewEx", ctypes.pythonapi))(
+        definition, own, None
+    )
+    return function
 
 
 def has_fast_call(decision_class: type) -> bool:
     """Whether it is wanted, and this interpreter passes the checks."""
-    return os.environ.get("DYNUCB_FAST_CALL") != "0" and layout_of(decision_class) is not None
+    return _is_wanted() and layout_of(decision_class) is not None
+
+
+def _is_wanted() -> bool:
+    return os.environ.get("DYNUCB_FAST_CALL") != "0"
 
 
 def _decline(*arguments: object) -> None:
@@ -148,10 +157,7 @@ def _define(routine: object) -> int:
 @cache
 def layout_of(decision_class: type) -> fast_call.Layout | None:
     """Find where this interpreter keeps things, by changing them and looking. None if it cannot."""
-    if sys.implementation.name != "cpython" or sysconfig.get_config_var("Py_GIL_DISABLED"):
-        return None
-    has_functions = all(hasattr(ctypes.pythonapi, name) for name in objects.C_FUNCTIONS)
-    if not (sys.maxsize > 2**32 and has_functions and _objects_fit() and _arrays_fit()):
+    if not reads_objects():
         return None
 
     layout, decision = fast_call.Layout(id(decision_class)), decision_class()
@@ -171,9 +177,18 @@ def layout_of(decision_class: type) -> fast_call.Layout | None:
     return layout if signs else None
 
 
+def reads_objects() -> bool:
+    """Whether kernels can read this interpreter's plain objects."""
+    if sys.implementation.name != "cpython" or sysconfig.get_config_var("Py_GIL_DISABLED"):
+        return False
+    has_functions = all(hasattr(ctypes.pythonapi, name) for name in objects.C_FUNCTIONS)
+    return sys.maxsize > 2**32 and has_functions and _objects_fit() and _arrays_fit()
+
+
 def _objects_fit() -> bool:
     """Whether an object has its class, its length and a float's value where the kernels look."""
-    sized, floats, half = ([0] * 3, (0,) * 3, bytes(3)), (0.5, np.float64(0.5)), 0x3FE << 52
+    sized = [0] * 3, (0,) * 3, bytes(3), "abc", dict.fromkeys("abc")
+    floats, half = (0.5, np.float64(0.5)), 0x3FE << 52
     return (
         all(_words(sample)[HEAD - 1 : HEAD + 1] == [id(type(sample)), 3] for sample in sized)
         and all(_words(sample)[HEAD] == half for sample in floats)

@@ -1,3 +1,6 @@
-"""From what users describe their candidates with, to a table of numbers."""
+"""From what users describe their candidates and visits with, to numbers."""
 
 from dynucb.features._frames import Columns, column_order, read_features
+from dynucb.features._keys import KEY_LIMIT
+from dynucb.features._rows import RawRows, as_row, as_rows, encode_columns, encode_row, encode_rows
+from dynucb.features._values import MAX_FEATURES, MAX_KEYS, MAX_LIST, MAX_TEXT, fold

@@ -23,6 +23,7 @@ from dynucb.validation._ids import (
     id_array,
     stable_hash,
 )
+from dynucb.validation._messages import shown
 from dynucb.validation._pairs import Pairs, distinct_edges, read_pairs
 from dynucb.validation._settings import (
     flag,

@@ -59,6 +59,10 @@ class Objects(Pointer[Object], element=Object.numba_type):
     """The address of references to objects."""
 
 
+class Bytes(Pointer[int], element=types.uint8):
+    """The address of bytes."""
+
+
 class _Known:
     """An object that kernels find by name, since its address differs between processes."""
 
@@ -80,10 +84,10 @@ def _find(context: Any, builder: Any, kind: Any, known: _Known) -> Any:
 typeof_impl.register(_Known)(lambda known, context: Object.numba_type)
 
 NONE, FALSE, TRUE = map(_known, (None, False, True))
-INT, STR, LIST, TUPLE, BYTES = map(_known, (int, str, list, tuple, bytes))
+INT, STR, LIST, TUPLE, BYTES, DICT = map(_known, (int, str, list, tuple, bytes, dict))
 INT64 = _known(np.int64)
-_FLOAT, _BOOL, _ARRAY = map(_known, (float, bool, np.ndarray))
-_FLOAT64, _FLOAT32, _NUMPY_BOOL = map(_known, (np.float64, np.float32, np.bool_))
+FLOAT, _BOOL, _ARRAY = map(_known, (float, bool, np.ndarray))
+FLOAT64, _FLOAT32, _NUMPY_BOOL = map(_known, (np.float64, np.float32, np.bool_))
 
 
 C_FUNCTIONS: list[str] = []
@@ -113,6 +117,8 @@ tuple_item = _python("PyTuple_GetItem", Object, Object, int)
 drop: Callable[..., None] = _python("Py_DecRef", None, Object)  # It passes over null.
 set_item = _python("PyDict_SetItem", int, Object, Object, Object)  # Its lowest bit is 1 on failure.
 clear_error: Callable[..., None] = _python("PyErr_Clear", None)
+next_entry = _python("PyDict_Next", int, Object, Ints, Objects, Objects)  # Its lowest bit counts.
+utf8_of = _python("PyUnicode_AsUTF8AndSize", Bytes, Object, Ints)
 hash_of = _python("PyObject_Hash", int, Object)
 int_of = _python("PyLong_AsSsize_t", int, Object)
 contents_of = _python("PyBytes_AsString", Floats, Object)
@@ -150,7 +156,7 @@ def class_of(given: Object) -> Object:
 
 @inline
 def length_of(given: Object) -> int:
-    """That of a list, a tuple or bytes."""
+    """That of a list, a tuple, a dict, a str or bytes."""
     return given[HEAD]
 
 
@@ -180,7 +186,7 @@ def ints_of(given: Object) -> tuple[Ints, int]:
 def number_of(given: Object) -> float:
     """The value of a float, a bool or an int below 2^53, Python's or NumPy's. Otherwise NaN."""
     kind = class_of(given)
-    if kind is _FLOAT or kind is _FLOAT64:
+    if kind is FLOAT or kind is FLOAT64:
         return view(Floats, given)[HEAD]
     if kind is INT or kind is INT64 or kind is _BOOL:
         whole = _saturated(given, view(Object, 0))
