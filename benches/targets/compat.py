@@ -72,6 +72,30 @@ def against_mabwiser(log: Log) -> Iterator[Figure]:
             yield from race(f"mabwiser {kind}{' scaled' * scale}, {name}", job, pair, per, least)
 
 
+def against_context_free_mabwiser(log: Log) -> Iterator[Figure]:
+    from mabwiser import mab as theirs
+
+    from dynucb.compat import mabwiser as ours
+
+    def play(mab: Any) -> None:
+        for click in rounds:
+            mab.partial_fit([mab.predict()], [click])
+
+    clicks, contexts = (log.rewards < 0.3).astype(np.float64), log.contexts[:BATCH]
+    rounds = clicks[:ROUNDS].tolist()
+    jobs: dict[str, tuple[Callable[[Any], object], int]] = {
+        "fit": (lambda mab: mab.fit(log.arms, clicks), LOG),
+        "round": (play, ROUNDS),
+        "partial_fit": (lambda mab: mab.partial_fit(log.arms[:BATCH], clicks[:BATCH]), BATCH),
+        "predict": (lambda mab: mab.predict(contexts), BATCH),
+        "predict_expectations": (lambda mab: mab.predict_expectations(contexts), BATCH),
+    }
+    for kind in "EpsilonGreedy", "UCB1", "Softmax", "ThompsonSampling", "Popularity", "Random":
+        pair = [m.MAB(ARMS, getattr(m.LearningPolicy, kind)()) for m in (ours, theirs)]
+        for name, (job, per) in jobs.items():
+            yield from race(f"mabwiser {kind}, {name}", job, pair, per)
+
+
 def against_contextualbandits(log: Log) -> Iterator[Figure]:
     from contextualbandits.online import LinUCB as Theirs
 
@@ -138,7 +162,7 @@ def against_obp(log: Log) -> Iterator[Figure]:
 
 def measure(data: Path | None) -> Iterator[Figure]:
     log = Log()
-    for against in against_mabwiser, against_river, against_coba:
+    for against in against_mabwiser, against_context_free_mabwiser, against_river, against_coba:
         yield from against(log)
     for host, against in ("contextualbandits", against_contextualbandits), ("obp", against_obp):
         if find_spec(host):

@@ -1,4 +1,4 @@
-"""All that a `MAB` has learned since its last `fit`. Arms are numbered in the order of its list."""
+"""All that a linear `MAB` has learned since `fit`. Arms are numbered in the order of its list."""
 
 from typing import Any, Self
 
@@ -6,15 +6,14 @@ import numpy as np
 
 from dynucb.compat._arm_models import ArmModels
 from dynucb.compat._logs import is_in_range, rows_by_arm
+from dynucb.compat._mab_input import plain_reward
 from dynucb.compat._mab_scaling import Scaling
-from dynucb.compat._mab_warm_start import find_donors
+from dynucb.compat._mab_warm_start import COLD, TRAINED, WARM, find_donors
 from dynucb.engine import uninterrupted
-from dynucb.validation import LARGEST, FloatArray, IntArray
+from dynucb.validation import FloatArray, IntArray
 
 #: What stands for ``l2_lambda=0``, which would leave an arm with few rows unsolvable.
 LEAST_RIDGE = 1e-12
-COLD, WARM, TRAINED = "cold", "warm", "trained"
-_NUMBERS = float, int, np.floating, np.integer, np.bool_
 
 
 class Fitted:
@@ -43,10 +42,8 @@ class Fitted:
 
     def try_row(self, arm: int, context: FloatArray, reward: Any) -> bool:
         """Learn one unchecked row, if it is plainly good. Otherwise change nothing."""
-        if not isinstance(reward, _NUMBERS):
-            return False
-        paid = reward if type(reward) is int else float(reward)  # An int may be beyond any float.
-        if not (abs(paid) <= LARGEST and is_in_range(context)):
+        paid = plain_reward(reward)
+        if paid is None or not is_in_range(context):
             return False
         if self.scaling is None and self.statuses[arm] == TRAINED:
             self.models.learn_row(arm, context, paid)  # a single step
@@ -71,10 +68,8 @@ class Fitted:
                 self.statuses[arm] = TRAINED
 
     def warm_start(self, features: FloatArray, quantile: float) -> None:
-        statuses = np.array(self.statuses, str)
-        trained, cold = np.flatnonzero(statuses == TRAINED), np.flatnonzero(statuses == COLD)
-        if len(trained) and len(cold):
-            donors, warmed = find_donors(features, trained, cold, quantile)
+        donors, warmed = find_donors(features, self.statuses, quantile)
+        if len(warmed):
             self.models.copy_arms(donors, warmed)
             if self.scaling:
                 self.scaling.moments[warmed] = self.scaling.moments[donors]

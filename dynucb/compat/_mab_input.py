@@ -9,9 +9,18 @@ import numpy as np
 from numpy import ndarray
 
 from dynucb.compat._logs import NOTHING_LEARNED, check_table
-from dynucb.validation import FloatArray, as_floats, is_sparse, refuse_masked, whole_number
+from dynucb.validation import (
+    LARGEST,
+    FloatArray,
+    as_floats,
+    check_values,
+    is_sparse,
+    refuse_masked,
+    whole_number,
+)
 
 _FLOAT64 = np.dtype(np.float64)
+_NUMBERS = float, int, np.floating, np.integer, np.bool_
 
 
 def check_arm(arm: object) -> None:
@@ -48,20 +57,70 @@ def read_contexts(contexts: Any, series_is_row: bool) -> FloatArray:
         if table.ndim == 1:
             table = table[None] if series_is_row else table[:, None]
     else:
-        raise TypeError(
-            "contexts must be a list of rows, an array, a sparse matrix, a series or a data frame, "
-            f"but it is {contexts!r:.80}"
-        )
+        raise _not_a_table(contexts)
     if table.ndim != 2:
-        raise TypeError(
-            f"contexts has shape {table.shape}, but it must be (rows, features). "
-            "Pass a single context as [context]."
-        )
+        raise _not_rows(table.shape)
     return table
+
+
+def count_contexts(contexts: Any) -> int:
+    """The number of rows, which is all that a context-free policy reads."""
+    if not (
+        isinstance(contexts, list | ndarray) or is_sparse(contexts) or hasattr(contexts, "to_numpy")
+    ):
+        raise _not_a_table(contexts)
+    try:
+        shape = np.shape(contexts)
+    except ValueError:
+        raise ValueError("contexts has rows of different lengths") from None
+    if len(shape) != 2:
+        raise _not_rows(shape)
+    return int(shape[0])
+
+
+def _not_a_table(contexts: object) -> TypeError:
+    return TypeError(
+        "contexts must be a list of rows, an array, a sparse matrix, a series or a data frame, "
+        f"but it is {contexts!r:.80}"
+    )
+
+
+def _not_rows(shape: tuple[int, ...]) -> TypeError:
+    return TypeError(
+        f"contexts has shape {shape}, but it must be (rows, features). "
+        "Pass a single context as [context]."
+    )
 
 
 def read_log(decisions: Any, rewards: Any, contexts: Any) -> tuple[Any, Any, FloatArray]:
     """Decisions and rewards as lists or arrays, and a row of contexts for each."""
+    decisions, rewards = _read_columns(decisions, rewards)
+    table = read_contexts(contexts, len(decisions) == 1)
+    if not len(decisions) == len(rewards) == len(table):
+        raise ValueError(
+            f"there are {len(decisions)} decisions, {len(rewards)} rewards and {len(table)} "
+            "contexts, but each decision needs one reward and one context"
+        )
+    return decisions, rewards, table
+
+
+def read_context_free_log(decisions: Any, rewards: Any, contexts: Any) -> tuple[Any, Any]:
+    """Decisions and rewards as lists or arrays."""
+    decisions, rewards = _read_columns(decisions, rewards)
+    if contexts is not None:
+        raise TypeError(
+            "this policy learns nothing from contexts. Leave them out, or use LinUCB, LinGreedy "
+            "or LinTS."
+        )
+    if len(decisions) != len(rewards):
+        raise ValueError(
+            f"there are {len(decisions)} decisions and {len(rewards)} rewards, "
+            "but each decision needs one reward"
+        )
+    return decisions, rewards
+
+
+def _read_columns(decisions: Any, rewards: Any) -> tuple[Any, Any]:
     if type(decisions) is not list:
         decisions = _column("decisions", decisions)
         if type(decisions) is not ndarray:
@@ -73,13 +132,15 @@ def read_log(decisions: Any, rewards: Any, contexts: Any) -> tuple[Any, Any, Flo
         refuse_masked("decisions", decisions)
     if type(rewards) is not list:
         rewards = _column("rewards", rewards)
-    table = read_contexts(contexts, len(decisions) == 1)
-    if not len(decisions) == len(rewards) == len(table):
-        raise ValueError(
-            f"there are {len(decisions)} decisions, {len(rewards)} rewards and {len(table)} "
-            "contexts, but each decision needs one reward and one context"
-        )
-    return decisions, rewards, table
+    return decisions, rewards
+
+
+def plain_reward(reward: Any) -> float | None:
+    """One reward, if it is plainly good. None proves nothing."""
+    if not isinstance(reward, _NUMBERS):
+        return None
+    paid = reward if type(reward) is int else float(reward)  # An int may be beyond any float.
+    return paid if abs(paid) <= LARGEST else None
 
 
 def read_rewards(rewards: Any) -> FloatArray:
@@ -89,6 +150,28 @@ def read_rewards(rewards: Any) -> FloatArray:
         raise ValueError(f"rewards has shape {paid.shape}, but it needs one number for each row")
     _refuse_missing(check_table, "rewards", paid, NOTHING_LEARNED)
     return paid
+
+
+def read_successes(
+    decisions: Any, rewards: Any, binarizer: Callable[..., Any] | None
+) -> FloatArray:
+    """The rewards of `ThompsonSampling`: 0 or 1, or what the binarizer makes of each."""
+    if binarizer is None:
+        paid = as_floats("rewards", rewards)
+        if paid.ndim == 1 and (others := (paid != 0) & (paid != 1)).any():
+            raise ValueError(
+                f"rewards[{others.argmax()}] is {paid[others.argmax()]:g}{NOTHING_LEARNED}. "
+                "ThompsonSampling needs rewards of 0 or 1, or a binarizer."
+            )
+        return read_rewards(paid)
+    read_rewards(rewards)
+    arms = decisions if type(decisions) is list else decisions.tolist()
+    name = "the binarizer's results"
+    successes = as_floats(name, [*map(binarizer, arms, np.asarray(rewards).tolist())])
+    if successes.ndim != 1:
+        raise TypeError("the binarizer must return True or False, but it returned a sequence")
+    check_values(name, successes, 0, 1, NOTHING_LEARNED)
+    return successes
 
 
 def _refuse_missing(check: Callable[..., None], *arguments: Any) -> None:

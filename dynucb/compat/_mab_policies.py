@@ -1,5 +1,6 @@
 """The values that choose a policy for `MAB`, and their checks."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from dynucb.validation import real_number
@@ -13,10 +14,11 @@ class _NotOffered:
 
 
 class LearningPolicy:
-    """The learning policies, by mabwiser's names. `MAB` runs the three linear ones.
+    """The learning policies, by mabwiser's names.
 
-    Each fits a ridge regression for each arm, with the penalty `l2_lambda`. With `scale`, each arm
-    standardises contexts by the mean and deviation of its own rows so far.
+    The three linear ones fit a ridge regression for each arm, with the penalty `l2_lambda`. With
+    `scale`, each arm standardises contexts by the mean and deviation of its own rows so far. The
+    others are context-free: they know only each arm's rewards, and an untried arm's mean is 0.
 
     Examples
     --------
@@ -45,17 +47,34 @@ class LearningPolicy:
         l2_lambda: float = 1.0
         scale: bool = False
 
-    class EpsilonGreedy(_NotOffered): ...
+    class EpsilonGreedy(NamedTuple):
+        """Choose by the mean reward, or with probability `epsilon` at random."""
 
-    class Popularity(_NotOffered): ...
+        epsilon: float = 0.1
 
-    class Random(_NotOffered): ...
+    class Popularity(NamedTuple):
+        """Choose by a Dirichlet draw, weighted by the mean rewards, which must not be negative."""
 
-    class Softmax(_NotOffered): ...
+    class Random(NamedTuple):
+        """Choose every arm equally often."""
 
-    class ThompsonSampling(_NotOffered): ...
+    class Softmax(NamedTuple):
+        """Choose by a Dirichlet draw, weighted by ``exp(mean / tau)``."""
 
-    class UCB1(_NotOffered): ...
+        tau: float = 1
+
+    class ThompsonSampling(NamedTuple):
+        """Choose by a draw from ``Beta(1 + successes, 1 + failures)``.
+
+        Rewards must be 0 or 1, unless ``binarizer(arm, reward)`` says which are successes.
+        """
+
+        binarizer: Callable[[Any, Any], Any] | None = None
+
+    class UCB1(NamedTuple):
+        """Choose by ``mean + alpha * sqrt(2 * log(all rows) / its rows)``. Untried arms score 0."""
+
+        alpha: float = 1
 
 
 class NeighborhoodPolicy:
@@ -80,28 +99,48 @@ class NeighborhoodPolicy:
     class TreeBandit(_NotOffered): ...
 
 
-Linear: TypeAlias = LearningPolicy.LinUCB | LearningPolicy.LinGreedy | LearningPolicy.LinTS
+LearningPolicyType: TypeAlias = (
+    LearningPolicy.LinUCB
+    | LearningPolicy.LinGreedy
+    | LearningPolicy.LinTS
+    | LearningPolicy.EpsilonGreedy
+    | LearningPolicy.Popularity
+    | LearningPolicy.Random
+    | LearningPolicy.Softmax
+    | LearningPolicy.ThompsonSampling
+    | LearningPolicy.UCB1
+)
+NeighborhoodPolicyType: TypeAlias = _NotOffered | None
 
 
 def check_policies(learning: Any, neighborhood: Any) -> None:
     """Values are known by their names, so that mabwiser's own pass without its being imported."""
     name = _name_within(LearningPolicy, "learning_policy", learning)
     if neighborhood:
-        _refuse(
-            NeighborhoodPolicy,
-            _name_within(NeighborhoodPolicy, "neighborhood_policy", neighborhood),
+        refused = _name_within(NeighborhoodPolicy, "neighborhood_policy", neighborhood)
+        raise NotImplementedError(
+            f"dynucb does not offer NeighborhoodPolicy.{refused}. It has every learning policy, "
+            "but no neighbourhood policy. Keep mabwiser's MAB for this one."
         )
-    if issubclass(getattr(LearningPolicy, name), _NotOffered):
-        _refuse(LearningPolicy, name)
-    for field, value in zip(learning._fields[:2], learning, strict=False):
-        if not isinstance(value, int | float):
+    for field, value in learning._asdict().items():
+        if field == "binarizer":
+            check_binarizer(value)
+        elif field == "scale":
+            if not isinstance(value, bool):
+                raise TypeError(f"scale must be a bool, but it is {value!r}")
+        elif not isinstance(value, int | float):
             raise TypeError(f"{field} must be an int or a float, but it is {value!r}")
-        if field == "epsilon":
+        elif field == "epsilon":
             real_number(field, value, 0, 1)
-        elif real_number(field, value, 0) == 0 and name == "LinTS":
-            raise ValueError(f"{field} must be above 0 for LinTS, but it is 0")
-    if not isinstance(learning.scale, bool):
-        raise TypeError(f"scale must be a bool, but it is {learning.scale!r}")
+        elif real_number(field, value, 0) == 0 and name in ("LinTS", "Softmax"):
+            raise ValueError(f"{field} must be above 0 for {name}, but it is 0")
+
+
+def check_binarizer(binarizer: object) -> None:
+    if binarizer and not callable(binarizer):
+        raise TypeError(
+            f"binarizer must be a function of an arm and a reward, but it is {binarizer!r:.80}"
+        )
 
 
 def _name_within(family: type, argument: str, value: object) -> str:
@@ -112,10 +151,3 @@ def _name_within(family: type, argument: str, value: object) -> str:
             f"but it is {value!r:.80}"
         )
     return name
-
-
-def _refuse(family: type, name: str) -> None:
-    raise NotImplementedError(
-        f"dynucb does not offer {family.__name__}.{name}. It has LinUCB, LinGreedy and LinTS, with "
-        "no neighbourhood policy. Keep mabwiser's MAB for this one."
-    )

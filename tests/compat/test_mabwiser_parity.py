@@ -197,7 +197,10 @@ def test_policies_have_the_same_fields_and_mabwisers_own_are_accepted(kind):
     assert both[0].predict_expectations([[1, 2]]) == both[1].predict_expectations([[1, 2]])
 
 
-@pytest.mark.parametrize("kind", ["LinUCB", "LinGreedy", "LinTS"])
+# mabwiser itself fails its examples of EpsilonGreedy and Random.
+@pytest.mark.parametrize(
+    "kind", ["LinUCB", "LinGreedy", "LinTS", "Popularity", "Softmax", "ThompsonSampling", "UCB1"]
+)
 def test_mabwisers_documented_examples_run_with_one_import_changed(kind):
     text = getattr(real.LearningPolicy, kind).__doc__.replace("mabwiser.mab", ours.__name__)
     example = doctest.DocTestParser().get_doctest(text, {}, kind, None, 0)
@@ -205,8 +208,9 @@ def test_mabwisers_documented_examples_run_with_one_import_changed(kind):
     assert (failed, attempted > 5, type(example.globs["mab"])) == (0, True, ours.MAB)
 
 
-def test_the_public_interface_is_whole():
-    mine, theirs = pair([0, 1], "LinUCB")
+@pytest.mark.parametrize("kind", ["LinUCB", "UCB1"])
+def test_the_public_interface_is_whole(kind):
+    mine, theirs = pair([0, 1], kind)
     for name in (name for name in dir(theirs) if not name.startswith("_")):
         got, wanted = getattr(mine, name), getattr(theirs, name)
         if callable(wanted):
@@ -219,21 +223,16 @@ def test_the_public_interface_is_whole():
     assert [(p.name, p.default) for p in got] == [(p.name, p.default) for p in wanted]
 
 
-def test_every_other_policy_is_refused_by_name():
+def test_every_neighbourhood_policy_is_refused_by_name():
     refused = 0
     for library in ours, real:
-        for name, kind in vars(real.LearningPolicy).items():
-            if isinstance(kind, type) and not name.startswith("Lin"):
-                with pytest.raises(NotImplementedError, match=f"LearningPolicy.{name}"):
-                    ours.MAB([0, 1], getattr(library.LearningPolicy, name)())
-                refused += 1
         for name, kind in vars(real.NeighborhoodPolicy).items():
             if isinstance(kind, type):
                 value = getattr(library.NeighborhoodPolicy, name)()
                 with pytest.raises(NotImplementedError, match=f"NeighborhoodPolicy.{name}"):
                     ours.MAB([0, 1], library.LearningPolicy.LinUCB(), value)
                 refused += 1
-    assert refused == 22
+    assert refused == 10
 
 
 FEATURES = {1: [1, 0], 2: [0, 1]}

@@ -260,6 +260,7 @@ def test_save_leaves_the_file_alone_if_load_would_refuse_the_state(tmp_path):
 LOG = offer(count=6), np.array([0, 1, 0, 1, 0, 1]), np.ones(6)
 ADAPTERS = {
     "mabwiser": lambda: mabwiser.MAB([0, 1, 2], mabwiser.LearningPolicy.LinUCB(scale=True)),
+    "mabwiser, context-free": lambda: mabwiser.MAB([0, 1, 2], mabwiser.LearningPolicy.UCB1()),
     "contextualbandits": lambda: contextualbandits.LinUCB(3, random_state=0),
 }
 
@@ -268,8 +269,8 @@ ADAPTERS = {
 @pytest.mark.parametrize("method", ["fit", "partial_fit", "add_arm", "remove_arm"])
 def test_ctrl_c_at_any_line_of_an_adapter(name, method):
     features, arms, rewards = LOG
-    is_mab = name == "mabwiser"
-    log = (arms, rewards, features) if is_mab else LOG
+    is_mab = name.startswith("mabwiser")
+    log = {"mabwiser": (arms, rewards, features), "contextualbandits": LOG}.get(name, LOG[1:])
 
     def prepare():
         adapter = ADAPTERS[name]()
