@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dynucb.kernels.jit.pointers import WORD
+from dynucb.kernels.linalg import layout
 from dynucb.kernels.state.table import Table, transfer
 from dynucb.validation import FloatArray, IntArray
 
@@ -16,6 +17,7 @@ S = TypeVar("S", bound=ctypes.Structure)
 LINE = 64  # bytes in a cache line
 _PAGE = 1 << 16  # bytes, at most, unless one record is larger
 _SLAB = 1 << 23  # bytes. NumPy asks for huge pages for half of this or more
+_SMALL_MODEL = 64  # features. The positions of all such models together take under 1 MB
 
 # An array's first field is the address of its data, and `.ctypes.data` is slow.
 _first_field, _HEAD, _SAMPLE = ctypes.c_size_t.from_address, object.__basicsize__, np.zeros(1)
@@ -58,6 +60,20 @@ def aligned_copy(struct: S) -> S:
     copy = type(struct).from_buffer(aligned_zeros((size + LINE) // WORD).data)
     ctypes.memmove(address_of(copy), address_of(struct), size)
     return copy
+
+
+def model_words(dim: int, part: str) -> IntArray:
+    """`layout.positions`, read-only. For a small model it costs more than moving the words."""
+    return (_remembered_words if dim <= _SMALL_MODEL else _find_words)(dim, part)
+
+
+def _find_words(dim: int, part: str) -> IntArray:
+    words = layout.positions(dim, part)
+    words.flags.writeable = False
+    return words
+
+
+_remembered_words = cache(_find_words)
 
 
 def load_words(starts: IntArray, words: ArrayLike, dtype: type[np.generic]) -> NDArray[Any]:

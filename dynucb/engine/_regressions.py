@@ -4,10 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from dynucb.engine._memory import address_of, link, load_words, store_words
+from dynucb.engine._memory import address_of, link, load_words, model_words, store_words
 from dynucb.engine._state import State
 from dynucb.kernels.drivers import upkeep
-from dynucb.kernels.linalg.layout import positions
 from dynucb.storage import Snapshot, require
 from dynucb.validation import FloatArray, IntArray
 
@@ -47,10 +46,10 @@ class Regressions:
 
     def read(self, part: str) -> FloatArray:
         """A row for each model that there is."""
-        return load_words(self._present(), positions(self.state.dim, part), np.float64)
+        return load_words(self._present(), model_words(self.state.dim, part), np.float64)
 
     def write(self, part: str, values: FloatArray) -> None:
-        store_words(self._present(), positions(self.state.dim, part), values)
+        store_words(self._present(), model_words(self.state.dim, part), values)
 
     def solve(self, sums: FloatArray) -> None:
         """Give them these sums, and all that follows from them."""

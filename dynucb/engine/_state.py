@@ -12,7 +12,7 @@ from dynucb.engine._buffers import ScoreBuffers
 from dynucb.engine._exploration import Exploration, Rule
 from dynucb.engine._index import Index, SharedIndex, UserIndex
 from dynucb.engine._kernels import Kernel
-from dynucb.engine._memory import Slabs, address_of, aligned_zeros, link
+from dynucb.engine._memory import Slabs, address_of, aligned_zeros, link, model_words
 from dynucb.kernels.drivers import upkeep
 from dynucb.kernels.explore.state import RECORD_HEADER
 from dynucb.kernels.explore.thompson import estimate_propensities
@@ -119,8 +119,8 @@ class State:
         header = layout.new_header(self.dim, ridge)
         model = aligned_zeros(LANES * header.size)
         model[:LANES] = np.frombuffer(bytes(header))
-        model[layout.positions(self.dim, "diagonal")] = 1 / ridge
-        model[layout.positions(self.dim, "ones")] = 1
+        model[model_words(self.dim, "diagonal")] = 1 / ridge
+        model[model_words(self.dim, "ones")] = 1
         return model
 
     @property

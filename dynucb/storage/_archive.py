@@ -55,9 +55,8 @@ class Snapshot:
         fits = array.ndim == len(shape) and all(
             wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
         )
-        require(
-            array.dtype.kind == kind and fits, f"{name} is {array.dtype} of shape {array.shape}"
-        )
+        if array.dtype.kind != kind or not fits:  # Naming a type takes longer than all the checks.
+            raise InconsistentError(f"{name} is {array.dtype} of shape {array.shape}")
         in_range = array.size == 0 or (low <= array.min() and array.max() <= high)
         require(in_range, f"{name} holds a value that is out of range")
         return np.asarray(array, _NUMBERS[kind], order="C")
