@@ -13,7 +13,7 @@ demo: .venv-demo/ready
 
 # The tests on Ray run in one process, so that they share one cluster.
 test: .venv/ready
-	$(DEV)/pytest -q -n auto -m "not ray"
+	$(DEV)/pytest -q -n auto --dist worksteal -m "not ray"
 	$(DEV)/pytest -q -m ray tests/distributed
 
 # The kernels again, compiled for a processor without AVX-512.

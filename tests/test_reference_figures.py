@@ -29,6 +29,18 @@ RATES = {  # On top-10 clicks, and then on Shuttle.
 }
 
 
+def outcomes(plan, labels):
+    """Those of the policies with a reference. The others need only run, so they get one seed."""
+    policies = {
+        name: policy
+        for name, policy in plan.policies.items()
+        if any(label == name or label.startswith(f"{name}, ") for label in labels)
+    }
+    others = {name: policy for name, policy in plan.policies.items() if name not in policies}
+    run(plan._replace(policies=others, settings={}, n_seeds=1), -1)
+    return {o.label: o for o in run(plan._replace(policies=policies), -1).outcomes}
+
+
 def assert_met(found, references, per=1):
     for label, (mean, error) in references.items():
         ours = found[label]
@@ -40,7 +52,7 @@ def test_the_dynucb_paper(name, column):
     plan = EXPERIMENTS[name](data_or_skip(f"hetrec2011-{name}-2k"))
     if plan.data.name == "Delicious":
         pytest.skip("the figures are those of the copy without tag weights")
-    found = {o.label: o for o in run(plan._replace(settings={"n_clusters": [16]}), -1).outcomes}
+    found = outcomes(plan._replace(settings={"n_clusters": [16]}), REWARDS)
     assert_met(found, {label: row[column : column + 2] for label, row in REWARDS.items()})
     if name == "delicious":
         shares = [s.max() / s.sum() for s in found["DynUCB, mean, n_clusters=16"].cluster_sizes]
@@ -56,6 +68,5 @@ def test_the_dynucb_paper(name, column):
 )
 def test_the_click_rates(name, folder, column, decreasing):
     plan = EXPERIMENTS[name](data_or_skip(folder))
-    found = {outcome.label: outcome for outcome in run(plan, -1).outcomes}
     references = {label: row[column : column + 2] for label, row in RATES.items()} | decreasing
-    assert_met(found, references, per=plan.n_rounds * (plan.k or 1))
+    assert_met(outcomes(plan, references), references, per=plan.n_rounds * (plan.k or 1))

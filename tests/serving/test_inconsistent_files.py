@@ -3,8 +3,10 @@
 Kernels have no bounds checks, so the files are loaded in another process, which may crash.
 """
 
+import ast
 import contextlib
 import copy
+import functools
 import io
 import re
 import sys
@@ -119,6 +121,8 @@ def use(policy):
 def try_wrong_files(folder):
     """For each kind of policy: how many files were refused, and what went wrong with others."""
     warnings.simplefilter("ignore", UserWarning)
+    # NumPy parses the same few array headers in every file. This process does nothing else.
+    ast.literal_eval = functools.cache(ast.literal_eval)
     path, report = Path(folder) / "policy.npz", {}
     for kind in KINDS:
         seasoned(kind).save(path)
