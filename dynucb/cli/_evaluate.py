@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dynucb import Estimate, Evaluation, evaluate
-from dynucb.cli._outputs import check_plot
+from dynucb.cli._outputs import check_plot, inputs_of
 from dynucb.cli._terminal import print_table, warnings_as_notices
 from dynucb.evaluation import differences_of
 
@@ -15,14 +15,14 @@ TITLES = {"dr": "Doubly robust", "snips": "Self-normalised IPS", "ips": "IPS", "
 
 
 def evaluate_command(
-    log: Path,
+    log: list[str],
     policies: list[str] | None,
     reward_model: str,
     as_json: bool,
     plot: Path | None,
     **options: Any,
 ) -> None:
-    check_plot(plot, log, options["items"])
+    check_plot(plot, *inputs_of(log, options))
     if reward_model == "boosting":
         from sklearn.ensemble import HistGradientBoostingRegressor
 
@@ -30,7 +30,12 @@ def evaluate_command(
             max_iter=50, max_leaf_nodes=8, min_samples_leaf=50, random_state=0
         )
     with warnings_as_notices():
-        found = evaluate(log, policies or ["uniform", "linucb"], progress=True, **options)
+        found = evaluate(
+            log[0] if len(log) == 1 else log,
+            policies or ["uniform", "linucb"],
+            progress=True,
+            **options,
+        )
         if as_json:
             print(found.to_json())
         else:

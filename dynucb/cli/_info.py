@@ -13,7 +13,7 @@ from dynucb import Decision, __version__
 from dynucb.cli._terminal import printable
 from dynucb.engine import has_fast_call, survey_cache
 
-_LIBRARIES = "numpy", "numba", "llvmlite", "scipy", "scikit-learn", "matplotlib", "duckdb", "ray"
+_LIBRARIES = "numpy", "numba", "llvmlite", "scipy", "scikit-learn", "matplotlib", "pyarrow", "ray"
 _WIDEST_FIRST = {"+avx512f": "AVX-512", "+avx2": "AVX2", "+avx": "AVX", "+neon": "NEON"}
 
 

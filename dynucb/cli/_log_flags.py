@@ -1,20 +1,23 @@
 """The flags of fit, evaluate and inspect."""
 
 from argparse import ArgumentParser
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from dynucb.cli import _arguments
 from dynucb.cli._evaluate import REWARD_MODELS, evaluate_command
 from dynucb.cli._fit import fit_command
 from dynucb.cli._inspect import inspect_command
-from dynucb.logs import RECIPES
+from dynucb.logs import FORMATS, RECIPES, names_its_columns
 
 _NAMES = f"{', '.join(RECIPES)}. Settings may follow, as in dynucb:n_clusters=4,alpha=0.3"
 _EXITS = "The exit code is 0, also after warnings; 1 for bad input; and 2 for wrong use."
 
 
 def add_fit_flags(command: ArgumentParser) -> None:
-    command.set_defaults(command=fit_command)
+    command.set_defaults(command=partial(_run, command, fit_command))
     command.epilog = (
         "Example: dynucb fit log.csv --arm item --reward click --user visitor --features age city "
         f"--policy auto --out policy.npz. {_EXITS}"
@@ -34,7 +37,7 @@ def add_fit_flags(command: ArgumentParser) -> None:
 
 
 def add_evaluate_flags(command: ArgumentParser) -> None:
-    command.set_defaults(command=evaluate_command)
+    command.set_defaults(command=partial(_run, command, evaluate_command))
     command.epilog = (
         "Example: dynucb evaluate log.csv --arm item --reward click --propensity p --features age "
         f"city --policy uniform --policy linucb. {_EXITS}"
@@ -44,8 +47,9 @@ def add_evaluate_flags(command: ArgumentParser) -> None:
         metavar="NAME",
         dest="policies",
         action="append",
-        help=f"a file that fit saved, or uniform, {_NAMES}. Repeat the flag for each policy "
-        "(default: uniform and linucb).",
+        help=f"a file that fit saved, or uniform, {_NAMES}. For a model of your own, name a "
+        "column of its arms as chosen:COL, or of its chances as chances:COL. Repeat the flag for "
+        "each policy (default: uniform and linucb).",
     )
     command.add_argument(
         "--reward-model",
@@ -64,6 +68,16 @@ def add_inspect_flags(command: ArgumentParser) -> None:
     command.add_argument("file", metavar="FILE", type=_arguments.path, help="a saved policy")
     _add_json(command)
     _add_plot(command, "policy.png", "the weights that set the clusters or arms apart")
+
+
+def _run(parser: ArgumentParser, command: Callable[..., None], **options: Any) -> None:
+    """Which flags are required depends on the log."""
+    if not names_its_columns(options["log"], options["format"]):
+        needed = ["arm"] if options["rewards"] else ["arm", "reward"]
+        if missing := [f"--{role}" for role in needed if options[role] is None]:
+            other = "" if options["arm"] else " (or for a log of Vowpal Wabbit, --format)"
+            parser.error(f"the following arguments are required: {', '.join(missing)}{other}")
+    command(**options)
 
 
 def _add_json(command: ArgumentParser) -> None:
@@ -87,8 +101,9 @@ def _add_log(command: ArgumentParser, is_fit: bool) -> None:
     command.add_argument(
         "log",
         metavar="LOG",
-        type=_arguments.path,
-        help="a CSV, TSV, JSON Lines or Parquet file, with a row for each arm that was shown",
+        nargs="+",
+        help="files, folders or patterns, with a row for each arm that was shown: CSV, TSV, JSON, "
+        "Parquet, Arrow, xlsx, or a log of Vowpal Wabbit",
     )
     command.add_argument(
         "--seed",
@@ -98,24 +113,44 @@ def _add_log(command: ArgumentParser, is_fit: bool) -> None:
         help="for all random draws (default: 0)",
     )
     group = command.add_argument_group("columns", "Letter case in their names does not matter.")
-    unused = ". fit only checks it." * is_fit
-    for flag, required, meaning in [
-        ("--arm", True, "what was shown"),
-        ("--reward", True, "what it earned: a number, or TRUE or FALSE"),
-        ("--propensity", not is_fit, f"the chance that the logger had of showing it{unused}"),
-        ("--user", False, "to whom it was shown"),
-        ("--time", False, "when, if the rows are not in order of time"),
-        ("--position", False, f"its place in a slate, from 0 or from 1{unused}"),
-    ]:
-        group.add_argument(flag, metavar="COL", required=required, help=meaning)
+    without = "Rows are weighted by it." if is_fit else "Without it, that is estimated."
     for flag, meaning in [
-        ("--features", "what was known before the choice: numbers or categories"),
+        ("--arm", "what was shown. Required, but for a log of Vowpal Wabbit."),
+        ("--reward", "what it earned: a number, or TRUE or FALSE. Required likewise."),
+        ("--propensity", f"the chance that the logger had of showing it. {without}"),
+        ("--user", "to whom it was shown"),
+        ("--time", "when, if the rows are not in order of time"),
+        ("--position", "its place in a slate, from 0 or from 1"),
+        ("--available", "the arms that were on offer: a list, or text such as a|b"),
+    ]:
+        group.add_argument(flag, metavar="COL", help=meaning)
+    for flag, meaning in [
+        ("--features", "what was known before the choice: numbers, categories, dates or lists"),
         ("--categorical", "features that are categories although they look like numbers"),
         ("--item-features", "the columns of --items to use (default: all)"),
     ]:
         group.add_argument(flag, metavar="COL", nargs="*", action="extend", help=meaning)
 
+    group = command.add_argument_group("rewards")
+    group.add_argument(
+        "--missing-reward", metavar="X", type=float, help="what an empty reward counts as"
+    )
+    group.add_argument(
+        "--rewards",
+        metavar="LOG",
+        nargs="+",
+        help="a second log, which has the column --reward, or in which each row earns 1",
+    )
+    group.add_argument("--id", metavar="COL", help="the column by which the logs are joined")
+    group.add_argument(
+        "--window",
+        metavar="SECONDS",
+        type=float,
+        help="how long after its row a reward may come. Both logs then need the column --time.",
+    )
+
     group = command.add_argument_group("files")
+    group.add_argument("--format", choices=FORMATS, help="needed only if the log's name hides it")
     group.add_argument(
         "--items",
         metavar="FILE",
@@ -129,7 +164,7 @@ def _add_log(command: ArgumentParser, is_fit: bool) -> None:
         help="needed only if it is not a comma, a semicolon, a tab or |",
     )
     group.add_argument(
-        "--encoding", metavar="NAME", default="utf-8", help="such as cp1252 (default: utf-8)"
+        "--encoding", metavar="NAME", help="needed only if it is not UTF-8, UTF-16 or cp1252"
     )
     group.add_argument(
         "--decimal",

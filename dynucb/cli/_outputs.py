@@ -3,6 +3,15 @@
 import importlib.util
 import tempfile
 from pathlib import Path
+from typing import Any
+
+from dynucb.logs import find_files
+
+
+def inputs_of(log: list[str], options: dict[str, Any]) -> list[Path]:
+    """The files that a command reads."""
+    sources = filter(None, [log, options["items"], options["rewards"]])
+    return [Path(file.path) for source in sources for file in find_files(source)]
 
 
 def check_output(flag: str, path: Path, *inputs: Path | None) -> None:

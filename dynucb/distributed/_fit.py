@@ -13,6 +13,7 @@ from dynucb.distributed._remote import require_ray
 from dynucb.distributed._routing import MAX_SHARDS
 from dynucb.distributed._sharded import ShardedPolicy
 from dynucb.engine import add_arms, adopt, check_peak
+from dynucb.logs import find_files
 from dynucb.policies import DynUCB, Policy, emptied, engine_of, has_engine
 from dynucb.validation import whole_number
 
@@ -42,7 +43,7 @@ def fit(
 
     Parameters
     ----------
-    log : folder, file, or list of them
+    log : folder, file, pattern, or list of them
         Paths that all machines share, or URIs that PyArrow opens. Each file is read by one task.
     policy : LinUCB, GradientLinUCB, DynUCB or HierarchicalUCB
         A new one, whose settings are copied.
@@ -72,7 +73,6 @@ def fit(
     array([0.5])
     """
     # Every shard imports this package, and starts sooner without Arrow and Ray Data.
-    from dynucb.distributed._parquet import find_files
     from dynucb.distributed._summing import sum_up
 
     _check_template(policy)

@@ -14,8 +14,9 @@ from ray.exceptions import RayTaskError
 
 from dynucb.distributed._layout import Layout
 from dynucb.distributed._owners import split
-from dynucb.distributed._parquet import File
+from dynucb.distributed._parquet import rows_of
 from dynucb.engine import add_gain, gain_since, learn
+from dynucb.logs import File
 from dynucb.policies import LinUCB, Policy, emptied, engine_of
 from dynucb.storage import Snapshot
 
@@ -65,7 +66,7 @@ def sum_files(batch: Any, layout: Layout, per: Any, ridge: float, n_buckets: int
 def _sum_file(
     number: int, file: File, layout: Layout, per: Any, ridge: float, n_buckets: int
 ) -> Iterator[Any]:
-    for place, rows in enumerate(file.rows(layout)):
+    for place, rows in enumerate(rows_of(file, layout)):
         scratch = engine_of(LinUCB(layout.n_features, per=per, ridge=ridge))
         learn(scratch, rows, is_checked=True)
         peak, buckets, sums = float(np.abs(rows.features).max()), [], []

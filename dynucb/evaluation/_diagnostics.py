@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dynucb.evaluation._estimators import Trial, effective_size
+from dynucb.evaluation._estimators import Estimate, Trial, effective_size
 from dynucb.evaluation._rewards import Rewards
-from dynucb.logs import Log, Rows
+from dynucb.logs import Log, Rows, option
 
-FEW_CLICKS, FEW_EFFECTIVE_CLICKS, FEW_ROWS = 50, 20, 100
+FEW_CLICKS, FEW_EFFECTIVE_CLICKS, FEW_ROWS, FEW_USERS = 50, 20, 100, 20
 
 
 def diagnose_log(log: Log, rows: Rows, rewards: Rewards) -> Iterator[str]:
@@ -18,6 +18,12 @@ def diagnose_log(log: Log, rows: Rows, rewards: Rewards) -> Iterator[str]:
         yield (
             f"Too few {rewards.noun}: the log has {count} in {size:,} rows. It can show only very "
             "large differences between policies. Log more rows."
+        )
+    counts = np.bincount(rewards.users) if rewards.users is not None else None
+    if counts is not None and (users := effective_size(counts.astype(float))) < FEW_USERS:
+        yield (
+            f"Too few users: the rows are worth {users:.0f} of equal weight. The intervals allow "
+            "for that, but only roughly."
         )
     if (share := np.mean(chances > 0.999)) >= 0.05:
         yield (
@@ -33,6 +39,8 @@ def diagnose_log(log: Log, rows: Rows, rewards: Rewards) -> Iterator[str]:
         )
     if size >= 10 * n_arms > 10:
         for name, values in rows.values.items():
+            if values.ndim > 1:
+                continue
             known, of_arm = np.nan_to_num(values), np.zeros(n_arms)
             of_arm[rows.arms] = known
             if np.ptp(of_arm) and (of_arm[rows.arms] == known).all():
@@ -48,7 +56,8 @@ def diagnose_trial(name: str, trial: Trial, rewards: Rewards) -> Iterator[str]:
         yield (
             f"The weights of {name} average {mean:.2g}, and should average 1. Either it chooses "
             "arms that the logger seldom or never tried there, or the propensities are wrong. "
-            "Its estimates may be far off, ips most of all."
+            "Its estimates may be far off, ips most of all. If some arms were not always on "
+            f"offer, say which were with {option('available')}."
         )
     for subject, weights in (name, trial.weights), (f"The replay of {name}", trial.replayed):
         rows, clicks = effective_size(weights), effective_size(weights * rewards.departures)
@@ -56,5 +65,17 @@ def diagnose_trial(name: str, trial: Trial, rewards: Rewards) -> Iterator[str]:
             yield (
                 f"{subject} rests on too small an effective sample (rows: {rows:,.0f}; "
                 f"{rewards.noun}: {clicks:,.0f}), so take its intervals as rough."
+            )
+            return
+
+
+def diagnose_estimates(name: str, found: dict[str, Estimate], rewards: Rewards) -> Iterator[str]:
+    slack = 1e-9 * max(-rewards.least, rewards.most)
+    for estimator, (value, *_) in found.items():
+        if value < rewards.least - slack or value > rewards.most + slack:
+            yield (
+                f"The {estimator} estimate of {name}, {value:.2g}, is outside the range of the "
+                f"rewards, {rewards.least:g} to {rewards.most:g}. That is noise, and is left in "
+                "so that the estimate stays unbiased. Go by its interval, or by snips."
             )
             return

@@ -11,11 +11,14 @@ With reward r, weight ``w = π(arm) / propensity``, and a reward model q:
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from dynucb.evaluation._rewards import Rewards
-from dynucb.validation import FloatArray
+from dynucb.validation import FloatArray, IntArray
 
 ESTIMATORS = "ips", "snips", "dr", "replay"
 _Z = 1.959963984540054  # the normal quantile of a 95% interval
+_EVEN = 3  # Squares of equal normal terms have a third of their number as their effective size.
 
 
 class Estimate(NamedTuple):
@@ -74,8 +77,9 @@ def terms_of(estimator: str, trial: Trial, rewards: Rewards) -> Terms:
 def estimate(terms: Terms, rewards: Rewards) -> Estimate:
     if math.isnan(terms.value):
         return Estimate(math.nan, rewards.least, rewards.most)
-    value, low, high = _interval(terms)
-    return Estimate(value, max(low, min(0.0, value)) if rewards.least >= 0 else low, high)
+    value, low, high = _interval(terms, rewards.users)
+    low = max(low, min(0.0, value)) if rewards.least >= 0 else low
+    return Estimate(value, low, min(high, max(1.0, value)) if rewards.are_clicks else high)
 
 
 def difference(left: Terms, right: Terms, rewards: Rewards) -> Estimate:
@@ -85,16 +89,35 @@ def difference(left: Terms, right: Terms, rewards: Rewards) -> Estimate:
         return Estimate(math.nan, rewards.least - rewards.most, rewards.most - rewards.least)
     if not value and not deviations.any() and left.deviations.any():  # They chose alike.
         return Estimate(0.0, 0.0, 0.0)
-    return _interval(
-        Terms(value, deviations, max(left.below, right.above), max(left.above, right.below))
-    )
+    reaches = max(left.below, right.above), max(left.above, right.below)
+    return _interval(Terms(value, deviations, *reaches), rewards.users)
 
 
-def _interval(terms: Terms) -> Estimate:
-    """A score interval, like Wilson's: the variance grows with the mean, as the skew tells."""
+def _interval(terms: Terms, users: IntArray | None) -> Estimate:
+    """The wider of two: one with a term for each row, and one with a term for each user."""
     value, deviations, below, above = terms
-    n, squares = len(deviations), deviations * deviations
-    total = float(squares.sum())
-    shift = _Z**2 * float(squares @ deviations) / (2 * n * total) if total else 0.0
-    half = math.sqrt(_Z**2 * total / (n * max(n - 1, 1)) + shift**2)
-    return Estimate(value, value - max(half - shift, below), value + max(half + shift, above))
+    n = len(deviations)
+    reaches = [(below, above), _reach(deviations / math.sqrt(n * max(n - 1, 1)), _Z)]
+    if users is not None:
+        from scipy.special import stdtrit
+
+        # A user draws the estimate toward her own rows, which hides that part of her deviation.
+        sums = np.bincount(users, deviations) / np.sqrt(n * (n - np.bincount(users)))
+        squares = (sums / (np.abs(sums).max() or 1)) ** 2
+        # Student's t, with as many degrees of freedom as users who bear on the variance.
+        freedom = max(1.0, min(len(sums) - 1, _EVEN * effective_size(squares)))
+        reaches.append(_reach(sums, float(stdtrit(freedom, 0.975))))
+    below, above = map(max, zip(*reaches, strict=True))
+    return Estimate(value, value - below, value + above)
+
+
+def _reach(parts: FloatArray, quantile: float) -> tuple[float, float]:
+    """How far below and above a sum of independent parts its interval ends.
+
+    It is a score interval, like Wilson's: the variance grows with the mean, as the skew tells.
+    """
+    squares = parts * parts
+    variance = float(squares.sum())
+    shift = _Z**2 * float(squares @ parts) / (2 * variance) if variance else 0.0
+    half = math.sqrt(quantile**2 * variance + shift**2)
+    return half - shift, half + shift

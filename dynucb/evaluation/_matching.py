@@ -1,15 +1,18 @@
 """Fit each kind of policy to the log's arms, users and columns."""
 
 import dataclasses
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from dynucb.evaluation._drivers import Driver, Encoded
 from dynucb.evaluation._specs import UNIFORM
-from dynucb.evaluation._targets import Frozen, Learner, Stated, Target, features_of
+from dynucb.evaluation._stated import Statement
+from dynucb.evaluation._targets import Frozen, Learner, Stated, Target, Uniform
 from dynucb.logs import (
+    Category,
     Design,
     EncodedPolicy,
     Encoding,
@@ -24,10 +27,13 @@ from dynucb.logs import (
     matches,
     option,
     plan,
+    require_users,
     text_of,
 )
 from dynucb.policies import Baseline, Policy, engine_of, has_engine, is_policy
-from dynucb.validation import FloatArray, Id, as_floats
+from dynucb.validation import FloatArray, Id
+
+_MANY_UNKNOWN = 0.01  # of the rows, with a category that a saved policy lacks
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,119 +44,123 @@ class Matcher:
     rows: Rows
     items: Items | None
     seed: int
+    index: Any  # the log's, if it is a pandas frame
 
     def target(self, name: str, spec: Any) -> Target:
-        n_arms = len(self.log.arms)
+        log, rows = self.log, self.rows
         if spec is UNIFORM:
-            return Stated(np.full(n_arms, 1 / n_arms), np.arange(n_arms), len(self.rows), n_arms)
+            return Uniform(rows, len(log.arms))
         if isinstance(spec, EncodedPolicy):
             return self._encoded(name, spec)
         if not is_policy(spec):
-            return self._stated(name, spec)
-        if not has_engine(spec):
-            return Learner(spec, self._design_of_own(name, spec), self.rows, n_arms, self.seed)
-        if spec.n_updates:
+            return Stated(Statement(name, log, rows, self.index).chances_in(spec), rows)
+        if has_engine(spec) and spec.n_updates:
             return self._trained(name, spec)
-        design = design_for(spec, name, self.log, self.items)
-        return Learner(spec, design, self.rows, n_arms, self.seed)
+        if has_engine(spec):
+            design = design_for(spec, name, log, self.items)
+        elif isinstance(spec, Baseline):
+            design = Design(Encoding([]), log.arms)
+        else:  # A policy of the user's own gets a row for each arm, as one model for all would.
+            design = plan(log, self.items, None, name)
+        return self._learner(spec, Encoded(design, log.arms), rows)
 
-    def _design_of_own(self, name: str, policy: object) -> Design:
-        """A policy of the user's own gets a row for each arm, as one model for all arms would."""
-        if isinstance(policy, Baseline):
-            return Design(Encoding([]), self.log.arms)
-        return plan(self.log, self.items, None, name, self.log.notes)
+    def _learner(self, template: Any, driver: Driver, rows: Rows) -> Target:
+        return Learner(template, driver, rows, len(self.log.arms), self.seed)
 
-    def _stated(self, name: str, table: Any) -> Target:
-        labels, size = list(table if isinstance(table, Mapping) else table.columns), len(self.rows)
-        columns = [as_floats(f"{name}[{label!r}]", table[label]) for label in labels]
-        if not columns or any(column.shape not in ((), (size,)) for column in columns):
-            raise ValueError(
-                f"{name} must give each arm one chance, or one for each of {size:,} rows"
-            )
-        chances = np.column_stack(np.broadcast_arrays(*columns))
-        valid = (chances >= 0).all(axis=1) & (np.abs(chances.sum(axis=1) - 1) < 1e-4)
-        if not valid.all():
-            raise ValueError(
-                f"the chances of {name} must be at least 0 and add up to 1, but in row "
-                f"{np.argmin(valid)} they are {chances[np.argmin(valid)].tolist()!r:.100}"
-            )
-        arms, numbers = list(map(text_of, labels)), self.log.arm_numbers
-        if faulty := [arm for arm, n in Counter(arms).items() if n > 1 or arm not in numbers]:
-            raise ValueError(f"{name} has the arm {faulty[0]!r} twice, or the log never shows it")
-        if len(chances) > 1 and self.log.order is not None:
-            chances = chances[self.log.order]
-        return Stated(chances, np.array([numbers[arm] for arm in arms]), size, len(numbers))
+    def _with_values(self, encoding: Encoding | None) -> Rows:
+        columns = self.log.values(encoding, is_saved=True)
+        values = {name: self.log.gather(column) for name, column in columns.items()}
+        return dataclasses.replace(self.rows, values=values)
 
     def _encoded(self, name: str, saved: EncodedPolicy) -> Target:
-        """The log is read again, with the columns and the encoding that the policy has kept."""
-        log, policy, (design, own_user, fingerprint) = self.log, saved.policy, encoding_of(saved)
+        """It gets the columns and the encoding that it has kept."""
+        log, policy, (design, _, fingerprint) = self.log, saved.policy, encoding_of(saved)
         per, numbers = engine_of(policy).per, {arm: i for i, arm in enumerate(design.arms)}
-        user = log.roles.user or (own_user if per == "user" else None)
-        roles = dataclasses.replace(log.roles, features=tuple(saved.columns), user=user)
-        again = Log(log.source, roles, log.dialect, log.progress, design.context.columns)
-        rows, n_arms = again.load(), len(log.arms)
+        require_users(per, name, log)
+        rows = self._with_values(design.context)
+        if design.items is not None:
+            described = design.items[[numbers.get(arm, 0) for arm in log.arms]]
+            design = dataclasses.replace(design, arms=log.arms, items=described)
         if fingerprint.is_in(hash_rows(rows, log.arms, saved.columns)):
             log.notes.append(
                 f"{name} was fitted to rows of this log, and scoring it on them would flatter it. "
                 "In its place stands a new policy with the same settings and columns, which "
                 "learns as it goes. To score the saved one, use a log that it has not seen."
             )
-            if design.items is None or not set(design.arms).issuperset(log.arms):
-                design = plan(again, self.items, per, name, log.notes)
-            else:
-                described = design.items[[numbers[arm] for arm in log.arms]]
-                design = dataclasses.replace(design, arms=log.arms, items=described)
-            return Learner(policy, design, rows, n_arms, self.seed)
-        arms = self._common_arms(name, saved.arms)
-        own = (
-            slice(None)
-            if design.items is None
-            else np.array([numbers[str(arm)] for arm in arms.values()])
+            if design.items is None or not numbers.keys() >= set(log.arms):
+                design = plan(log, self.items, per, name, design.context)
+            return self._learner(policy, Encoded(design, log.arms), rows)
+        for column in design.context.columns:
+            if type(column) is Category and column.levels:
+                self._note_unknown(name, column, float(np.mean(rows.values[column.name] < 0)))
+        return Frozen(
+            policy, Encoded(design, *self._common_arms(name, saved.arms)), rows, self.seed
         )
-        return Frozen(policy, rows, lambda p: features_of(design, p, own), arms, n_arms, self.seed)
+
+    def _note_unknown(self, name: str, column: Category, share: float) -> None:
+        if share >= _MANY_UNKNOWN:
+            self.log.notes.append(
+                f"In {share:.0%} of the rows, column {column.name!r} has a category that {name} "
+                f"does not know, and counts as empty. It knows {list(column.levels)!r:.100}."
+            )
 
     def _trained(self, name: str, policy: Policy) -> Target:
         """A policy that learned from arrays gets the columns as they are."""
-        log, rows, n_arms = self.log, self.rows, len(self.log.arms)
-        log.notes.append(
-            f"{name} was not made by fit, so nothing shows which rows it has learned from. "
-            "If any are in this log, its estimates are too high."
-        )
-        if engine_of(policy).per == "arm":
-            arms = self._common_arms(name, policy.arms)
-            names = _raw_columns(name, policy, log.encoding, rows.values, "features")
-            return Frozen(policy, rows, lambda p: _raw(p.values, names), arms, n_arms, self.seed)
+        log, rows, engine = self.log, self.rows, engine_of(policy)
+        self._note_unseen(name)
+        if engine.per == "arm":
+            ids, known = self._common_arms(name, policy.arms)
+            names = _raw_columns(name, policy, log.encoded[0], rows.values, "features")
+            return Frozen(
+                policy, Encoded(Design(_Unscaled(names), []), ids, known), rows, self.seed
+            )
         if self.items is None:
             raise ValueError(
                 f"{name} chooses by the arms' features. Pass them with {option('items')}."
             )
-        if engine_of(policy).per == "user":
-            if log.roles.user is None:
-                raise ValueError(f"{name} learns by user. Name their column with {option('user')}.")
-            known = {text_of(user): user for user in engine_of(policy).index.entries()[0]}
-            users = np.array([known.get(user, user) for user in rows.users], object)
+        require_users(engine.per, name, log)
+        if engine.per == "user":
+            own = {text_of(user): user for user in engine.index.entries()[0]}
+            users = np.array([own.get(user, user) for user in rows.users], object)
             rows = dataclasses.replace(rows, users=users)
-        names = _raw_columns(name, policy, self.items.encoding, self.items.values, "item_features")
-        table = _raw(self.items.values, names)[:n_arms]
-        known = {text_of(arm): arm for arm in policy.arms}
-        arms = {i: known.get(arm, arm) for i, arm in enumerate(log.arms)}
-        return Frozen(policy, rows, lambda p: [table] * len(p), arms, n_arms, self.seed)
+        values = self.items.values()
+        names = _raw_columns(name, policy, self.items.encoding, values, "item_features")
+        design = Design(Encoding([]), [], _Unscaled(names).expand(values, 0), tuple(names))
+        own = {text_of(arm): arm for arm in policy.arms}
+        ids = [own.get(arm, arm) for arm in log.arms]
+        return Frozen(policy, Encoded(design, ids), rows, self.seed)
 
-    def _common_arms(self, name: str, ids: Sequence[Id]) -> dict[int, Id]:
-        """The arms that both know: their positions in the log, and their ids in the policy."""
-        numbers = self.log.arm_numbers
-        common = {numbers[text_of(arm)]: arm for arm in ids if text_of(arm) in numbers}
-        if len(common) < self.log.n_slots:
+    def _note_unseen(self, name: str) -> None:
+        self.log.notes.append(
+            f"{name} was not made by fit, so nothing shows which rows it has learned from. "
+            "If any are in this log, its estimates are too high."
+        )
+
+    def _common_arms(self, name: str, ids: Sequence[Id]) -> tuple[list[Id], NDArray[np.bool_]]:
+        """The policy's id for each of the log's arms, and which of them it knows."""
+        arms, own = self.log.arms, {text_of(arm): arm for arm in ids}
+        known = np.array([arm in own for arm in arms])
+        if known.sum() < self.log.n_slots:
             raise ValueError(
                 f"{name} has too few arms in common with the log. It knows {list(ids)!r:.100}, "
-                f"and the log has {self.log.arms!r:.100}."
+                f"and the log has {arms!r:.100}."
             )
-        if len(common) < max(len(ids), len(numbers)):
+        if known.sum() < max(len(ids), len(arms)):
             self.log.notes.append(
-                f"{name} knows {len(ids):,} arms and the log has {len(numbers):,}. It is scored "
-                f"as choosing among the {len(common):,} that both have."
+                f"{name} knows {len(ids):,} arms and the log has {len(arms):,}. It is scored "
+                f"as choosing among the {known.sum():,} that both have."
             )
-        return common
+        return [own.get(arm, arm) for arm in arms], known
+
+
+class _Unscaled(Encoding):
+    """Columns of numbers as they are, without an intercept."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.labels = names
+
+    def expand(self, values: Values, n_rows: int) -> FloatArray:
+        return np.column_stack([values[name] for name in self.labels])
 
 
 def _raw_columns(
@@ -167,7 +177,3 @@ def _raw_columns(
             f"are. Name those columns, all of numbers and without gaps, with {option(flag)}."
         )
     return names
-
-
-def _raw(values: Values, names: list[str]) -> FloatArray:
-    return np.column_stack([values[name] for name in names])

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from dynucb.logs import Items, Log, Rows, one_hot
+from dynucb.logs import MAX_WIDTH, Encoding, Items, Log, Rows, describe_arms
 from dynucb.validation import FloatArray, IntArray
 
 FOLDS = 5
@@ -16,15 +16,33 @@ _RIDGE = 10.0
 Predictor: TypeAlias = Callable[[FloatArray], FloatArray]
 
 
+class Contexts:
+    """What the models of rewards and of propensities see: the features that fit, and the slot."""
+
+    def __init__(self, log: Log) -> None:
+        columns, self._n_slots = log.encoded[0].columns, log.n_slots
+        while sum(widths := [len(column.labels) for column in columns]) >= MAX_WIDTH:
+            columns = [column for column in columns if len(column.labels) < max(widths)]
+        self.encoding = Encoding(columns)
+        self.width = len(self.encoding.labels) + log.n_slots
+
+    def __call__(self, rows: Rows) -> FloatArray:
+        features = self.encoding.expand(rows.values, len(rows))
+        if self._n_slots == 1:
+            return features
+        return np.hstack([features, rows.slots[:, None] == np.arange(1, self._n_slots)])
+
+
 class CrossFit:
     def __init__(
         self, regressor: Any, log: Log, rows: Rows, items: Items | None, random: np.random.Generator
     ) -> None:
         self._log, self._rows, n_arms = log, rows, len(log.arms)
         self._folds = random.permutation(len(rows)) % FOLDS
-        width = len(log.encoding.labels) + log.n_slots
+        self._contexts = Contexts(log)
+        width = self._contexts.width
         if regressor is not None:
-            described = (items or one_hot(log, "the reward model")).expand()[:n_arms, 1:]
+            described = describe_arms(log, items, "the reward model")[1][:n_arms, 1:]
             width += described.shape[1]
         self._predictors: list[Predictor] = []
         for fold in range(FOLDS):
@@ -40,15 +58,11 @@ class CrossFit:
         """An array of shape (rows, arms)."""
         contexts, folds = self._contexts(self._rows[part]), self._folds[part]
         expected = np.empty((len(contexts), len(self._log.arms)))
-        for fold in np.unique(folds).tolist():
+        for fold in np.flatnonzero(np.bincount(folds)).tolist():
             expected[folds == fold] = self._predictors[fold](contexts[folds == fold])
         if not np.isfinite(expected).all():
             raise ValueError("reward_model predicted a reward that is not finite")
         return expected
-
-    def _contexts(self, rows: Rows) -> FloatArray:
-        slots = rows.slots[:, None] == np.arange(1, self._log.n_slots)
-        return np.hstack([self._log.encoding.expand(rows.values, len(rows)), slots])
 
 
 def check_regressor(regressor: Any) -> None:

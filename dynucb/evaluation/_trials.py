@@ -6,11 +6,10 @@ import numpy as np
 
 from dynucb.evaluation._estimators import Trial
 from dynucb.evaluation._reward_model import CrossFit
-from dynucb.evaluation._targets import Target
+from dynucb.evaluation._targets import PAIRS, Target
 from dynucb.logs import CHUNK_ROWS, Log, Rows
 from dynucb.notices import progress_bar
 
-_PAIRS = 2**22  # of a row and an arm, at a time
 _RAREST = (
     0.05  # This share of rows, the least likely, gets weights in replay, so the rest need none.
 )
@@ -23,7 +22,7 @@ def run_trials(
     rows: Rows,
     random: np.random.Generator,
 ) -> dict[str, Trial]:
-    size, step = len(rows), min(CHUNK_ROWS, _PAIRS // len(log.arms))
+    size, step = len(rows), min(CHUNK_ROWS, PAIRS // len(log.arms))
     trials = {name: Trial(*np.zeros((3, size))) for name in targets}
     with progress_bar("Scoring", size, log.progress) as show:
         for first in range(0, size, step):
@@ -31,6 +30,10 @@ def run_trials(
             expected, shown = model.predict(part), (np.arange(part.stop - first), rows.arms[part])
             for name, target in targets.items():
                 chances, trial = target.chances(part), trials[name]
+                if chances.ndim == 1:  # The model must then predict alike for every arm.
+                    weights = trial.weights[part] = chances / rows.propensities[part]
+                    trial.corrections[part] = (1 - weights) * expected.mean(axis=1)
+                    continue
                 weights = trial.weights[part] = chances[shown] / rows.propensities[part]
                 direct = np.einsum("ij,ij->i", chances, expected)
                 trial.corrections[part] = direct - weights * expected[shown]

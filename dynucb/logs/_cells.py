@@ -1,41 +1,18 @@
-"""A stretch of one column as it was stored, and where each of its cells stands."""
+"""A stretch of one column as an Arrow array, and where each of its cells stands."""
 
-import itertools
-import math
-import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dynucb.logs._arrow import as_array, is_list, pa, pc
+from dynucb.logs._text import list_of, text_of
 from dynucb.validation import FloatArray, IntArray
 
-
-def option(name: str) -> str:
-    """An option as a message names it, since commands and calls give the same messages."""
-    return f"--{name.replace('_', '-')} (in Python, {name}=)"
-
-
-def text_of(value: Any) -> str:
-    """One text for a value, however it was stored: 7, 7.0 and " 7" are "7". Missing is ""."""
-    if isinstance(value, str):
-        return unicodedata.normalize("NFC", value.strip())
-    if isinstance(value, bool | np.bool_):
-        return "true" if value else "false"
-    if isinstance(value, float | np.floating):
-        return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
-    if isinstance(value, list | tuple | set | Mapping | np.ndarray):
-        raise TypeError(
-            f"{value!r:.60} is not a single value. Give each value a column of its own."
-        )
-    return "" if value is None or type(value).__name__ in ("NAType", "NaTType") else str(value)
-
-
-def _tidy(texts: Iterable[str]) -> Iterator[str]:
-    return map(partial(unicodedata.normalize, "NFC"), map(str.strip, texts))
+_SAMPLE = 2048
+_ROUNDED = "so a spreadsheet or a float has rounded the ids. Save them as text or whole numbers."
 
 
 class CellError(ValueError):
@@ -45,55 +22,99 @@ class CellError(ValueError):
 
 
 class Cells:
-    """`values` is an array if the source has typed them as numbers, and otherwise a list."""
+    """Numbers, times and lists stay as the source has typed them. All else is tidied text."""
 
-    def __init__(
-        self, source: str, name: str, rows: IntArray, values: NDArray[Any] | Sequence[Any]
-    ) -> None:
-        self.source, self.name, self.rows, self.values = source, name, rows, values
+    def __init__(self, source: str, name: str, rows: range | IntArray, values: Any) -> None:
+        self.source, self.name, self.rows, types = source, name, rows, pa.types
+        values = pa.concat_arrays(getattr(values, "chunks", [values]))  # A slice is copied out.
+        self.is_categorical = types.is_dictionary(values.type)
+        if self.is_categorical:
+            values = _as_text(values.dictionary).take(values.indices)
+        numeric = types.is_integer, types.is_floating, types.is_boolean, types.is_decimal
+        self.is_numeric = any(is_kind(values.type) for is_kind in numeric)
+        self.is_time = types.is_timestamp(values.type) or types.is_date(values.type)
+        self.is_text = not (self.is_numeric or self.is_time or is_list(values.type))
+        self.values = values
+        if self.is_text:
+            self.values = pa.DictionaryArray.from_arrays(*self._encode(), safe=False)
 
-    @property
-    def is_numeric(self) -> bool:
-        return isinstance(self.values, np.ndarray)
+    def __len__(self) -> int:
+        return len(self.rows)
 
-    @cached_property
-    def kinds(self) -> frozenset[type]:
-        return frozenset(map(type, self.values))
-
-    @cached_property
-    def texts(self) -> Sequence[str]:
-        """The cells as text, which may still have spaces around it."""
+    def _encode(self) -> tuple[Any, Any]:
         values = self.values
-        if isinstance(values, np.ndarray):
-            return list(map(str if values.dtype.kind in "iu" else text_of, values.tolist()))
-        if self.kinds <= {str}:
-            return values
-        texts: list[str] = []
-        try:
-            texts.extend(map(text_of, values))
-        except TypeError as error:
-            raise ValueError(f"{self.place(len(texts))}: {error}") from None
-        return texts
-
-    def tidied(self) -> list[str]:
-        """Each cell as `text_of` gives it."""
-        return list(_tidy(self.texts))
+        if pa.types.is_nested(values.type):
+            self.refuse(int(np.argmax(values.is_valid())), "which is not a single value")
+        values = values if self.is_numeric else _as_text(values)
+        codes, texts = pa.array(np.arange(len(values), dtype=np.int32)), values
+        if len(values[:_SAMPLE].unique()) < 0.99 * _SAMPLE:  # Otherwise too few repeat to pay.
+            coded = values.dictionary_encode("encode")
+            codes, texts = coded.indices, coded.dictionary
+        texts = _as_text(texts).fill_null("")
+        if pc.all(pc.string_is_ascii(texts)).as_py():
+            return codes, pc.ascii_trim_whitespace(texts)
+        return codes, pa.array(map(text_of, texts.to_pylist()), pa.string())
 
     @cached_property
-    def coded(self) -> tuple[list[str], IntArray]:
-        """Tidied texts, of which some may be equal, and the position of each cell's among them."""
-        index = defaultdict[str, int](itertools.count().__next__)
-        codes = np.fromiter(map(index.__getitem__, self.texts), np.int64, len(self.texts))
-        return list(_tidy(index)), codes
+    def coded(self) -> tuple[Any, NDArray[Any]]:
+        """The cells as `text_of` gives them: texts, some maybe equal, and which each cell has."""
+        values = self.values
+        codes, texts = (values.indices, values.dictionary) if self.is_text else self._encode()
+        return texts, codes.to_numpy()
 
-    def convert(self, read: Callable[[str], float], fault: str) -> FloatArray:
-        """Read each distinct text once, and refuse the first for which `read` raises."""
-        (distinct, codes), numbers = self.coded, list[float]()
-        try:
-            numbers.extend(map(read, distinct))
-        except (KeyError, ValueError):
-            self.refuse(int(np.argmax(codes == len(numbers))), fault)
-        return np.array(numbers, np.float64)[codes]
+    def texts(self) -> NDArray[Any]:
+        return np.asarray(self.coded[0].to_numpy(zero_copy_only=False)[self.coded[1]])
+
+    def having(self, pattern: str) -> NDArray[np.bool_]:
+        """Which cells' whole text matches a regular expression."""
+        found = pc.match_substring_regex(self.coded[0], f"(?s)^(?:{pattern})$")
+        return np.asarray(found.to_numpy(zero_copy_only=False)[self.coded[1]])
+
+    def has(self, pattern: str) -> bool:
+        """Whether any cell is text that matches."""
+        return self.is_text and bool(self.having(pattern).any())
+
+    def is_empty(self) -> bool:
+        return self.is_text and bool(self.having("").all())
+
+    def check_ids(self) -> None:
+        if pa.types.is_floating(self.values.type):
+            sizes = np.abs(self.values.to_numpy(zero_copy_only=False))
+            self.require(~(sizes >= 2.0 ** (np.finfo(sizes.dtype).nmant + 1)), _ROUNDED)
+        elif self.is_text:
+            self.require(~self.having(r"\d([.,]\d+)?[eE]\+\d\d"), _ROUNDED)
+
+    def holds_lists(self) -> bool:
+        if not self.is_text or not pc.any(pc.starts_with(self.coded[0], "[")).as_py():
+            return is_list(self.values.type)
+        return bool(self.having(r"\[.*\]|").all())
+
+    def entries(self, separator: str | None = None) -> tuple["Cells", IntArray]:
+        """The entries of all lists, and the length of each list. An empty cell has none."""
+        lists = self.values
+        if not is_list(lists.type):
+            texts, codes = self.coded
+            parsed = [list_of(text, separator) for text in texts.to_pylist()]
+            flat = as_array([entry for entries in parsed for entry in entries])
+            lists = pa.ListArray.from_arrays(np.cumsum([0, *map(len, parsed)]), flat).take(codes)
+        lengths = pc.list_value_length(lists).fill_null(0).to_numpy().astype(np.int64)
+        rows = np.repeat(self.rows, lengths)
+        return Cells(self.source, self.name, rows, lists.flatten()), lengths
+
+    def convert(self, read: Callable[[str], float], fault: str, known: Any = None) -> FloatArray:
+        """Read each distinct text whose entry in `known` is null, and refuse the first bad one."""
+        texts, codes = self.coded
+        known = pa.nulls(len(texts), pa.float64()) if known is None else known
+        numbers = np.array(known.to_numpy(zero_copy_only=False), np.float64)
+        left = np.flatnonzero(known.is_null().to_numpy(zero_copy_only=False))
+        for first in range(0, len(left), 256):  # Under a wrong reading, the first will fail.
+            some = left[first : first + 256]
+            for code, text in zip(some.tolist(), texts.take(some).to_pylist(), strict=True):
+                try:
+                    numbers[code] = read(text)
+                except (KeyError, ValueError):
+                    self.refuse(int(np.argmax(codes == code)), fault)
+        return np.asarray(numbers[codes])
 
     def require(self, good: NDArray[np.bool_], fault: str) -> None:
         """Refuse the first cell that is not good."""
@@ -103,11 +124,16 @@ class Cells:
     def refuse(self, index: int, fault: str) -> NoReturn:
         error = CellError(f"{self.quote(index)}, {fault}")
         error.row = int(self.rows[index])
-        raise error
+        raise error from None
 
     def quote(self, index: int) -> str:
-        text = text_of(self.values[index])
-        return f"{self.place(index)} is {f'{text!r:.60}' if text else 'empty'}"
+        value = self.values[index].as_py()
+        text = str(value) if isinstance(value, list | dict) else text_of(value)
+        place = f"column {self.name!r} in row {self.rows[index]} of {self.source}"
+        return f"{place} is {f'{text!r:.60}' if text else 'empty'}"
 
-    def place(self, index: int) -> str:
-        return f"column {self.name!r} in row {self.rows[index]} of {self.source}"
+
+def _as_text(values: Any) -> Any:
+    if str(values.type).removeprefix("large_").startswith(("string", "null", "int", "uint")):
+        return values.cast(pa.string())
+    return pa.array(map(text_of, values.to_pylist()), pa.string())

@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterable, Iterator
 from dynucb.logs._cells import Cells
 
 _TOTALS = "total", "totals", "grand total", "sum"
-_WHOLE = re.compile(r"\d+\.0")
+WHOLE = r"(-?\d+)\.0+"
 
 
-def refuse_totals(arms: Cells, seen_before: bool) -> None:
-    """`arms` are a table's last cells, and `seen_before` tells of the very last."""
-    if not seen_before and arms.texts[-1].strip().lower() in _TOTALS:
+def refuse_totals(arms: Cells, is_known: Collection[str]) -> None:
+    """`arms` are a table's last cells, and the known ones have been seen elsewhere too."""
+    if (last := arms.texts()[-1]).lower() in _TOTALS and last not in is_known:
         arms.refuse(-1, "so that looks like a row of totals. Delete it.")
 
 
@@ -29,11 +29,17 @@ def look_alikes(name: str, values: Iterable[str]) -> Iterator[str]:
             return
 
 
-def stray_decimals(name: str | None, ids: Collection[str]) -> Iterator[str]:
-    """A note, if whole numbers were saved as floats, as pandas saves a column that had gaps."""
-    if ids and all(map(_WHOLE.fullmatch, ids)):
-        first = next(iter(ids))
+def stray_decimals(name: str, ids: Collection[str], role: str) -> Iterator[str]:
+    """Whole numbers that were saved as floats, as pandas saves a column that had gaps."""
+    found = [match for match in map(re.compile(WHOLE).fullmatch, ids) if match]
+    for match in found:
+        if match[1] in ids:
+            raise ValueError(
+                f"column {name!r} has both {match[1]!r:.60} and {match[0]!r:.60}. Ids are text, so "
+                f"these would be two {role}s. Save them all as whole numbers."
+            )
+    if role == "user" and found and len(found) == len(ids) - ("" in ids):
         yield (
-            f"Column {name!r} has ids such as {first!r:.60}. Ids are text, so the user "
-            f"{first[:-2]:.60} would be a stranger when served. Save them as whole numbers."
+            f"Column {name!r} has ids such as {found[0][0]!r:.60}. Ids are text, so the user "
+            f"{found[0][1]:.60} would be a stranger when served. Save them as whole numbers."
         )

@@ -1,125 +1,170 @@
-"""CSV and TSV. The header is the first row that holds the named columns."""
+"""CSV, TSV and spreadsheets. The header is the first row that holds the named columns."""
 
+import contextlib
 import csv
+import io
 import itertools
-from collections.abc import Iterator, Sequence
-from operator import itemgetter
-from pathlib import Path
-from typing import TextIO
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
-from dynucb.logs._cells import Cells, option
-from dynucb.logs._table import CHUNK_ROWS, Chunk, Table, folded, open_text
+from dynucb.logs._arrow import as_array, pa, pa_csv, pc
+from dynucb.logs._batches import Batch, Request
+from dynucb.logs._files import File
+from dynucb.logs._text import folded, option, text_of
 
-HEAD_LINES = 100
+HEAD_LINES, BLOCK = 100, 2**22  # BLOCK is in characters.
 _DELIMITERS = ",;\t|"
+_BACKSLASHES: dict[str, Any] = {"escapechar": "\\", "doublequote": False}  # as Spark writes
 
-Record = tuple[str, ...]  # The garbage collector soon leaves a tuple alone, but never a list.
+
+class Header(NamedTuple):
+    merit: tuple[int, int]
+    names: list[str]
+    row: int
+    of: str  # its delimiter, or its sheet
 
 
-class Delimited(Table):
-    """Rows are numbered as in a spreadsheet, from the top of the file."""
-
-    delimiter: str
-
-    def __init__(
-        self, path: Path, names: Sequence[str], delimiter: str | None, encoding: str
-    ) -> None:
-        self.name, self._path, self._encoding = str(path), path, encoding
-        with open_text(path, encoding) as file:
-            head = list(itertools.islice(_lines(file), HEAD_LINES))
-        if not "".join(head).strip():
-            raise ValueError(f"{path} is empty")
-        wanted, best = set(map(folded, names)), (-1, 0)
-        for mark in delimiter or _DELIMITERS:
-            reader = csv.reader(head, delimiter=mark, skipinitialspace=True)
-            for number, row in enumerate(_until_error(reader), 1):
+def _find_header(candidates: Mapping[str, Iterable[Any]], names: Sequence[str]) -> list[Header]:
+    """The best row of each way to read the first rows, and the best of all first."""
+    wanted, best = set(map(folded, names)), dict[str, Header]()
+    for key, rows in candidates.items():
+        with contextlib.suppress(csv.Error):  # Under the wrong delimiter, a field may be too long.
+            for number, row in enumerate(itertools.islice(rows, HEAD_LINES), 1):
                 found = len(wanted.intersection(map(folded, row)))
                 # Where no row has any of the names, the message lists the widest.
-                if (merit := (found, 0 if found else len(row))) > best:
-                    best, self.header, self.delimiter = merit, row, mark
-                    self._header_row, self._header_lines = number, reader.line_num
-        if best[0] < 0:
-            raise ValueError(f"{path} is not a table: its first field has no end")
-
-    def _lacks(self, name: str) -> str:
-        return (
-            f"{super()._lacks(name)} That is row {self._header_row}, split at {self.delimiter!r}. "
-            f"If it looks wrong, pass {option('delimiter')} or {option('encoding')}."
-        )
-
-    def _read(self, positions: dict[str, int]) -> Iterator[Chunk]:
-        first, at = self._header_row + 1, list(positions.values())
-        with open_text(self._path, self._encoding) as file:
-            rest = itertools.islice(file, self._header_lines, None)
-            while lines := list(itertools.islice(rest, CHUNK_ROWS)):
-                count, kept = len(lines), np.arange(len(lines))
-                if not (columns := self._split(lines, at)):
-                    records = self._take(itertools.chain(lines, rest), first)
-                    count, kept = len(records), np.array(self._filled(records, first, at[0]), int)
-                    if len(kept) < count:
-                        records = [records[i] for i in kept]
-                    columns = [list(map(itemgetter(j), records)) for j in at]
-                if len(kept):
-                    yield {
-                        name: _Texts(self.name, name, first + kept, column)
-                        for name, column in zip(positions, columns, strict=True)
-                    }
-                first += count
-
-    def _split(self, lines: list[str], at: list[int]) -> list[list[str]] | None:
-        """These columns, if the lines are whole rows without quotes. It is faster than `csv`."""
-        mark, width = self.delimiter, len(self.header)
-        text = mark.join(lines)
-        if '"' in text or set(map(str.count, lines, itertools.repeat(mark))) != {width - 1}:
-            return None
-        if max(map(len, lines)) > csv.field_size_limit():
-            return None
-        fields = text.split(mark)
-        columns = [fields[j::width] for j in at]
-        return columns if all(map(str.strip, set(columns[0]))) else None
-
-    def _take(self, lines: Iterator[str], first: int) -> list[Record]:
-        """A record takes a line or more, so a chunk of them uses up a chunk of lines."""
-        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
-        records: list[Record] = []
-        try:
-            records.extend(map(tuple, itertools.islice(reader, CHUNK_ROWS)))
-        except csv.Error as error:
-            raise ValueError(
-                f"row {first + len(records)} of {self.name} cannot be read ({error}). Look there "
-                "for a quote that is not closed, or not doubled."
-            ) from None
-        return records
-
-    def _filled(self, records: list[Record], first: int, key: int) -> Sequence[int]:
-        """Which records are not blank. Each of those must have a field under every name."""
-        width = max(j for j, name in enumerate(self.header, 1) if name.strip())
-        if set(map(len, records)) == {width} and all(map(str.strip, map(itemgetter(key), records))):
-            return range(len(records))
-        kept = [i for i, record in enumerate(records) if "".join(record).strip()]
-        for i in kept:
-            if len(records[i]) < width or "".join(records[i][len(self.header) :]).strip():
-                raise ValueError(
-                    f"row {first + i} of {self.name} has {len(records[i])} field(s), but the "
-                    f"header has {width}: {self.delimiter.join(records[i])!r:.100}. Complete "
-                    f"or delete the row, and quote values that hold {self.delimiter!r}."
-                )
-        return kept
+                merit = found, 0 if found else sum(map(bool, row))
+                if key not in best or merit > best[key].merit:
+                    best[key] = Header(merit, list(map(text_of, row)), number, key)
+    return sorted(best.values(), key=lambda header: header.merit, reverse=True)
 
 
-class _Texts(Cells):
-    kinds = frozenset([str])
-
-
-def _lines(file: TextIO) -> Iterator[str]:
-    return (line.removeprefix("\ufeff") for line in file)
-
-
-def _until_error(reader: Iterator[list[str]]) -> Iterator[list[str]]:
-    """Under the wrong delimiter, a whole line is one field, and may be too long for one."""
-    try:
-        yield from reader
-    except csv.Error:
+def read_delimited(name: str, file: TextIO, request: Request) -> Iterator[Batch]:
+    """Rows are numbered as in a spreadsheet, from the top of the file."""
+    head = [line.replace("\ufeff", "") for line in itertools.islice(file, HEAD_LINES)]
+    if not "".join(head).strip():
         return
+    marks = request.dialect.delimiter or _DELIMITERS
+    readings = {mark: csv.reader(head, delimiter=mark, skipinitialspace=True) for mark in marks}
+    if not (headers := _find_header(readings, request.names)):
+        raise ValueError(f"{name} is not a table: its first field has no end")
+    _, header, row, mark = headers[0]
+    advice = (
+        f" That is row {row}, split at {mark!r}. If it looks wrong, pass {option('delimiter')} "
+        f"or {option('encoding')}."
+    )
+    above = csv.reader(head, delimiter=mark, skipinitialspace=True)
+    list(itertools.islice(above, row))
+    text = "".join(head[above.line_num :])
+    yield Batch(name, range(0), _table(header, []), header, advice=advice)
+    while text := text + (file.read(BLOCK) + file.readline()).replace("\ufeff", ""):
+        table = _parse_regular(text, header, mark)
+        if table is None:
+            table = _table(header, list(_mended(text, file, header, mark, name, row + 1)))
+        rows, row, text = range(row + 1, row + 1 + len(table)), row + len(table), ""
+        yield Batch(name, *_without_filler(rows, table), header, delimiter=mark)
+
+
+def _parse_regular(text: str, header: list[str], mark: str) -> Any:
+    """Arrow's parser, unless a row is ragged or a quote is out of place, which it lets pass."""
+    if '"' in text:
+        end, breaks = rf"\x{{{ord(mark):x}}}\r\n", r"\r\n" * (mark == "\t")
+        field = rf'(?:"(?:[^"{breaks}]|"")*"|[^"{end}]*)'
+        if not pc.match_substring_regex(text, f"^(?:{field}[{end}])*{field}$").as_py():
+            return None
+    data, names = text.encode(errors="replace"), list(map(str, range(len(header))))
+    with contextlib.suppress(ValueError):
+        return pa_csv.read_csv(
+            pa.py_buffer(data),
+            pa_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            pa_csv.ParseOptions(delimiter=mark, newlines_in_values=True, ignore_empty_lines=False),
+            pa_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+        ).rename_columns(header)
+    return None
+
+
+def _mended(
+    text: str, file: TextIO, header: list[str], mark: str, name: str, first: int
+) -> Iterator[list[str]]:
+    """The rows of an irregular block, each under the first quoting that fills the header."""
+    lines, done = list(io.StringIO(text, newline="")), 0
+    width = max((j for j, label in enumerate(header, 1) if label), default=0)
+
+    def rest() -> Iterator[str]:
+        """A field in quotes may run on past the block."""
+        for i in itertools.count(done):
+            lines.extend(itertools.islice(file, i == len(lines)))
+            if i == len(lines):
+                return
+            yield lines[i]
+
+    for row in itertools.count(first):
+        if done == len(lines):
+            return
+        fault = ""
+        for quoting in [{}, _BACKSLASHES] + [{"quoting": csv.QUOTE_NONE}] * (mark == "\t"):
+            reader = csv.reader(
+                rest(), delimiter=mark, skipinitialspace=True, strict=True, **quoting
+            )
+            try:
+                fields = next(reader)
+            except csv.Error as error:
+                fault = fault or f"cannot be read ({error}). Look there for a stray quote."
+                continue
+            spanned = lines[done : done + reader.line_num]
+            if quoting is _BACKSLASHES and '\\"' not in "".join(spanned):
+                continue
+            if (
+                spanned[1:]
+                and mark == "\t"
+                and {s.count(mark) + 1 for s in spanned} == {len(header)}
+            ):
+                continue  # Each line is a whole row, so these quotes are text.
+            if not "".join(fields[len(header) if len(fields) >= width else 0 :]).strip():
+                break
+            fault = fault or (
+                f"has {len(fields)} field(s), but the header has {width}: {lines[done]!r:.100}. "
+                f"Complete or delete the row, and quote values that hold {mark!r}."
+            )
+        else:
+            raise ValueError(f"row {row} of {name} {fault}")
+        done += reader.line_num
+        yield (fields + [""] * len(header))[: len(header)]
+
+
+def read_workbook(file: File, request: Request) -> Iterator[Batch]:
+    """The first sheet that has the named columns."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with file.open() as raw:
+            book = CalamineWorkbook.from_filelike(io.BytesIO(raw.read()))
+        sheets = {n: book.get_sheet_by_name(n).to_python(False) for n in book.sheet_names}
+    except CalamineError as error:
+        raise ValueError(
+            f"{file.name} cannot be read as a spreadsheet ({error}). Unpack it if it is a zip."
+        ) from None
+    headers = _find_header(sheets, request.names)
+    for merit, header, row, sheet in headers[:1]:
+        if others := [other.of for other in headers[1:] if other.merit == merit]:
+            request.notes.append(f"Of {file.name}, sheet {sheet!r} is read, and not {others}.")
+        body = [[None if cell == "" else cell for cell in cells] for cells in sheets[sheet][row:]]
+        rows = range(row + 1, row + 1 + len(body))
+        yield Batch(file.name, *_without_filler(rows, _table(header, body)), header)
+
+
+def _table(header: list[str], rows: Sequence[Sequence[Any]]) -> Any:
+    return pa.table([as_array([row[j] for row in rows]) for j in range(len(header))], header)
+
+
+def _without_filler(rows: range, table: Any) -> tuple[Any, Any]:
+    """Pass over empty rows, and the header where files were put end to end."""
+    suspects = np.arange(len(rows))
+    for label, column in zip(table.column_names, table.columns, strict=True):
+        texts = pc.utf8_trim_whitespace(column.take(suspects).cast(pa.string()).fill_null(""))
+        suspects = suspects[pc.is_in(texts, pa.array(["", label])).to_numpy()]
+        if not len(suspects):
+            return rows, table
+    kept = np.delete(np.arange(len(rows)), suspects)
+    return rows.start + kept, table.take(kept)

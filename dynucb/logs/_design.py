@@ -7,52 +7,56 @@ from typing import Self
 
 import numpy as np
 
-from dynucb.logs._cells import option
-from dynucb.logs._encoding import INTERCEPT, Category, Column, Encoding
-from dynucb.logs._features import MAX_WIDTH
+from dynucb.logs._encoding import INTERCEPT, MAX_WIDTH, Category, Column, Encoding, Number
 from dynucb.logs._items import Items
 from dynucb.logs._log import Log
+from dynucb.logs._text import option
 from dynucb.storage import Snapshot, require
-from dynucb.validation import FloatArray, IntArray, as_distinct_ids
+from dynucb.validation import FloatArray, IntArray, as_distinct_ids, whole_number
 
 #: Products are added while there are no more features than this, for one model and for many.
 MAX_SHARED, MAX_PER_USER = 256, 128
+_FEWEST_CROSSED = 3  # axes of an item table. With fewer, columns of the context are left out.
 _MODEL_BYTES, _MOST_BYTES = 4e9, 16e9  # for all users' models together: the aim, and the limit
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A per-arm policy has no `items`. For any other, they have a row for each of `arms`."""
+    """A per-arm policy has no `items`. For any other, they have a row for each of `arms`.
+
+    The last `n_plain` of their columns are not multiplied by the context.
+    """
 
     context: Encoding
     arms: list[str]
     items: FloatArray | None = None
     item_labels: tuple[str, ...] = (INTERCEPT,)
+    n_plain: int = 0
 
     @cached_property
     def labels(self) -> list[str]:
+        crossed = len(self.item_labels) - self.n_plain
         return [
             " * ".join(part for part in (item, context) if part != INTERCEPT) or INTERCEPT
-            for item in self.item_labels
-            for context in self.context.labels
+            for j, item in enumerate(self.item_labels)
+            for context in (self.context.labels if j < crossed else [INTERCEPT])
         ]
 
-    def shown(self, contexts: FloatArray, arms: IntArray) -> FloatArray:
-        """The features of one arm in each context."""
+    def shown(self, contexts: FloatArray, arms: IntArray | slice) -> FloatArray:
+        """The features of one arm in each context, or of all these arms in a single one."""
         if self.items is None:
             return contexts
-        return (self.items[arms, :, None] * contexts[:, None, :]).reshape(len(contexts), -1)
-
-    def offer(self, context: FloatArray, arms: IntArray | slice) -> FloatArray:
-        """The features of these arms in one context, as `select` takes them."""
-        if self.items is None:
-            return context
-        return (self.items[arms, :, None] * context).reshape(-1, len(self.labels))
+        items, crossed = self.items[arms], len(self.item_labels) - self.n_plain
+        products = (items[:, :crossed, None] * contexts[..., None, :]).reshape(len(items), -1)
+        return np.hstack([products, items[:, crossed:]]) if self.n_plain else products
 
     def export(self, snapshot: Snapshot) -> None:
         snapshot.header |= {"context": self.context.export(), "arms": self.arms}
         if self.items is not None:
             snapshot.header["item_labels"], snapshot.arrays["items"] = self.item_labels, self.items
+            snapshot.header |= {"n_plain": self.n_plain} if self.n_plain else {}
+        if self.n_plain or {type(column) for column in self.context.columns} - {Number, Category}:
+            snapshot.header["version"] = max(snapshot.header["version"], 2)
 
     @classmethod
     def restore(cls, snapshot: Snapshot) -> Self:
@@ -63,32 +67,56 @@ class Design:
         if "item_labels" not in header:
             return cls(context, arms)
         labels = tuple(map(str, header["item_labels"]))
-        return cls(context, arms, snapshot.get("items", "f", len(arms), len(labels)), labels)
+        n_plain = whole_number("n_plain", header.get("n_plain", 0), 0, len(labels) - 1)
+        items = snapshot.get("items", "f", len(arms), len(labels))
+        return cls(context, arms, items, labels, n_plain)
 
 
-def plan(log: Log, items: Items | None, per: str | None, name: str, notes: list[str]) -> Design:
-    """The design for a policy that learns by `per`."""
+def plan(
+    log: Log, items: Items | None, per: str | None, name: str, context: Encoding | None = None
+) -> Design:
+    """The design for a policy that learns by `per`, from the log's own encoding or another."""
+    notes = log.notes
+    context = context or _within_limit(*log.encoded, log.table.name, notes)
     if per == "arm":
-        if items:
+        if items and not log.actions:
             notes.append(f"{name} has a model for each arm, so it makes no use of the item table.")
-        return Design(log.encoding, log.arms)
-    items = items or one_hot(log, f"{name} has no model for each arm, so it")
-    most = MAX_SHARED
+        return Design(context, log.arms)
+    labels, described = describe_arms(log, items, f"{name} has no model for each arm, so it")
+    arms, most = items.arms if items else log.arms, MAX_SHARED
+    notes += [note for note in (items.notes if items else ()) if note not in notes]
     if per == "user":
-        _check_memory(len(items.encoding.labels), log.n_regulars, name)
+        _check_memory(len(labels), log.n_regulars, name)
         most = min(MAX_PER_USER, int(math.sqrt(_MODEL_BYTES / 8 / (log.n_regulars or 1))))
-    room, kept = most // len(items.encoding.labels) - 1, list[Column]()
-    for column in log.encoding.columns:
+    crossed = (most - len(labels)) // max(1, len(context.labels) - 1)
+    if items and _FEWEST_CROSSED <= crossed < len(labels):
+        # Turned to its principal axes, the first few columns of the table say most of the arms.
+        centred = described[:, 1:] - described[:, 1:].mean(axis=0)
+        turned = centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+        labels = (INTERCEPT, *(f"item axis {j}" for j in range(1, len(labels))))
+        return Design(context, arms, np.c_[described[:, 0], turned], labels, len(labels) - crossed)
+    room, kept = most // len(labels) - 1, list[Column]()
+    for column in context.columns:
         if len(column.labels) <= max(room, 0):
             kept.append(column)
             room -= len(column.labels)
-    if unused := [column.name for column in log.encoding.columns if column not in kept]:
+    if unused := [column.name for column in context.columns if column not in kept]:
         notes.append(
             f"{name} does not use the columns {unused!r:.200}: paired with the arms, they would "
-            f"make more than {most} features. Name the most telling columns first, or describe "
-            "the arms by fewer item features."
+            f"make more than {most} features. Name the most telling columns first, or use "
+            "bandit or recommender, which take them all."
         )
-    return Design(Encoding(kept), items.arms, items.expand(), tuple(items.encoding.labels))
+    return Design(Encoding(kept), arms, described, labels)
+
+
+def _within_limit(encoding: Encoding, lost: list[str], source: str, notes: list[str]) -> Encoding:
+    if len(encoding.labels) > MAX_WIDTH:
+        raise ValueError(
+            f"the columns of {source} make {len(encoding.labels):,} features, and the limit is "
+            f"{MAX_WIDTH:,}. Name fewer columns, or use bandit or recommender."
+        )
+    notes += [note for note in lost if note not in notes]
+    return encoding
 
 
 def _check_memory(width: int, n_users: int, name: str) -> None:
@@ -101,12 +129,16 @@ def _check_memory(width: int, n_users: int, name: str) -> None:
         )
 
 
-def one_hot(log: Log, subject: str) -> Items:
-    """Without an item table, all that describes an arm is which one it is."""
-    if len(log.arms) >= MAX_WIDTH:
+def describe_arms(
+    log: Log, items: Items | None, subject: str
+) -> tuple[tuple[str, ...], FloatArray]:
+    """Labels, and a row for each arm. Without an item table, it only tells which arm it is."""
+    if items:
+        return tuple(_within_limit(items.encoding, [], items.name, []).labels), items.expand()
+    if (count := len(log.arms)) >= MAX_WIDTH:
         raise ValueError(
-            f"{subject} needs a feature for each of the {len(log.arms):,} arms, and the limit is "
+            f"{subject} needs a feature for each of the {count:,} arms, and the limit is "
             f"{MAX_WIDTH - 1:,}. Describe the arms in a table, and pass {option('items')}."
         )
-    column = Category(log.roles.arm, tuple(log.arms))
-    return Items(log.arms, Encoding([column]), {column.name: np.arange(len(log.arms), dtype=float)})
+    labels = INTERCEPT, *(f"{log.roles.arm}={arm}" for arm in log.arms)
+    return labels, np.c_[np.ones(count), np.eye(count)]

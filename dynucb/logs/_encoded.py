@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dynucb.decisions import Decision, Interval, Prediction, Slate
-from dynucb.logs._cells import text_of
 from dynucb.logs._design import Design
 from dynucb.logs._fingerprint import Fingerprint
-from dynucb.logs._table import matches
+from dynucb.logs._text import matches, text_of
 from dynucb.policies import Policy, engine_of, restore, save_within
 from dynucb.storage import Snapshot, blaming, require
 from dynucb.validation import FloatArray, IdLike, IdsLike, IntArray, as_id, as_ids
@@ -154,7 +153,8 @@ class EncodedPolicy:
         )
         with blaming(source):
             design, words = Design.restore(snapshot), snapshot.get("fingerprint", "i", None)
-            width = len(design.item_labels) * len(design.context.labels)
+            width = len(design.item_labels) * (n_context := len(design.context.labels))
+            width -= design.n_plain * (n_context - 1)
             require(width == policy.n_features, "the encoding does not match the features")
             is_per_arm = engine_of(policy).per == "arm"
             require((design.items is None) == is_per_arm, "the items do not match")
@@ -182,7 +182,7 @@ class EncodedPolicy:
         if design.items is None:
             return context, name, ids
         chosen = slice(None) if ids is None else self._numbers_of(ids)
-        return design.offer(context, chosen), name, design.arms if ids is None else ids
+        return design.shown(context, chosen), name, design.arms if ids is None else ids
 
     def _numbers_of(self, arms: Iterable[str]) -> IntArray:
         try:
@@ -226,6 +226,9 @@ def _cell(row: Mapping[Any, Any], name: str) -> Any:
         return row[name]
     keys = list(row)
     found = matches(name, list(map(str, keys)))
+    outer, _, inner = name.partition(".")
+    if not found and isinstance(row.get(outer), Mapping):
+        return _cell(row[outer], inner)
     if len(found) != 1:
         raise ValueError(f"the row needs one column {name!r}, but it has {keys!r:.200}")
     return row[keys[found[0]]]

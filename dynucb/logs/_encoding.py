@@ -9,16 +9,18 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from dynucb.logs._cells import text_of
 from dynucb.logs._numbers import number_of
+from dynucb.logs._text import list_of, text_of
+from dynucb.logs._times import TIME_READERS, seconds_of
 from dynucb.storage import require
 from dynucb.validation import FloatArray, as_distinct_ids, one_of, real_number
 
 #: A number counts as at most this many standard deviations from its mean.
 FARTHEST = 5.0
-INTERCEPT = "intercept"
+INTERCEPT, MAX_WIDTH = "intercept", 1024
+_CYCLES = {"day": 86_400, "week": 7 * 86_400}  # in seconds
 
-#: For each column, an entry for each row: a number or NaN, or the position of a level or -1.
+#: For each column, an entry for each row: a number or NaN, a level's position or -1, or a row.
 Values: TypeAlias = Mapping[str, FloatArray]
 
 
@@ -44,12 +46,60 @@ class Number:
         return number
 
     def fill(self, values: FloatArray, out: FloatArray) -> None:
-        missing = np.isnan(values)
         if self.scale:
-            reach = FARTHEST * self.scale
-            out[:, 0] = np.where(missing, 0, values - self.mean).clip(-reach, reach) / self.scale
+            out[:, 0] = _standardised(values, self.mean, self.scale)
         if self.gaps:
-            out[:, -1] = missing
+            out[:, -1] = np.isnan(values)
+
+
+@dataclass(frozen=True)
+class Date:
+    """A trend, and where in the day and the week it falls."""
+
+    name: str
+    mean: float
+    scale: float
+    order: str  # of day and month, for a date that comes as text
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [self.name, *(f"{self.name}: {f} of {c}" for c in _CYCLES for f in ("cos", "sin"))]
+
+    def value_of(self, raw: Any) -> float:
+        return seconds_of(text_of(raw), self.order == "day first")
+
+    def fill(self, values: FloatArray, out: FloatArray) -> None:
+        turns = np.exp(2j * np.pi * (values[:, None] / list(_CYCLES.values()) % 1))
+        out[:, 0] = _standardised(values, self.mean, self.scale or 1.0) / 2
+        out[:, 1:] = np.nan_to_num(turns.view(np.float64)) / 2
+
+
+@dataclass(frozen=True)
+class Vector:
+    """Each entry is standardised, and the whole has about unit length."""
+
+    name: str
+    means: tuple[float, ...]
+    scales: tuple[float, ...]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [f"{self.name}[{j}]" for j in range(len(self.means))]
+
+    def value_of(self, raw: Any) -> FloatArray:
+        vector = np.array(list_of(raw) or [math.nan] * len(self.means), np.float64)
+        if vector.shape != (len(self.means),) or np.isinf(vector).any():
+            raise ValueError(f"{raw!r:.60} is not {len(self.means)} finite numbers")
+        return vector
+
+    def fill(self, values: FloatArray, out: FloatArray) -> None:
+        scales = np.where(self.scales, self.scales, math.inf)
+        out[:] = _standardised(values, self.means, scales) / math.sqrt(len(scales))
+
+
+def _standardised(values: FloatArray, mean: Any, scale: Any) -> Any:
+    departures = np.where(np.isnan(values), 0, values - mean)
+    return departures.clip(-FARTHEST * scale, FARTHEST * scale) / scale
 
 
 @dataclass(frozen=True)
@@ -67,20 +117,36 @@ class Category:
     def _positions(self) -> dict[str, int]:
         return {level: i for i, level in enumerate(self.levels)}
 
-    def value_of(self, raw: Any) -> float:
-        """A number or a flag also finds a level as a file spells it, such as 1.0 or TRUE."""
-        text = text_of(raw)
-        if text not in self._positions and not isinstance(raw, str):
-            spellings = f"{text}.0", text.title(), text.upper()
-            text = next(filter(self._positions.__contains__, spellings), text)
+    def level_of(self, text: str) -> float:
         return self._positions.get(text, -1)
+
+    def level_of_typed(self, text: str) -> float:
+        """A number or a flag also finds a level as a file spells it, such as 1.0 or TRUE."""
+        spellings = text, f"{text}.0", text.title(), text.upper()
+        return self.level_of(next(filter(self._positions.__contains__, spellings), text))
+
+    def value_of(self, raw: Any) -> Any:
+        return (self.level_of if isinstance(raw, str) else self.level_of_typed)(text_of(raw))
 
     def fill(self, values: FloatArray, out: FloatArray) -> None:
         (known,) = np.nonzero(values >= 0)
         out[known, values[known].astype(np.int64)] = 1.0
 
 
-Column: TypeAlias = Number | Category
+@dataclass(frozen=True)
+class Tags(Category):
+    """A list of categories. Those that a row has share a length of 1."""
+
+    is_list: bool = True
+
+    def value_of(self, raw: Any) -> Any:
+        return np.isin(range(len(self.levels)), list(map(super().value_of, list_of(raw))))
+
+    def fill(self, values: FloatArray, out: FloatArray) -> None:
+        out[:] = values / np.sqrt(values.sum(axis=1, keepdims=True).clip(1))
+
+
+Column: TypeAlias = Number | Date | Vector | Category
 
 
 class Encoding:
@@ -103,18 +169,24 @@ class Encoding:
 
     @classmethod
     def restore(cls, entries: Any) -> Self:
-        columns: list[Column] = []
-        for entry in entries:
-            name = entry["name"]
-            require(isinstance(name, str), "a column's name is not text")
-            if "levels" in entry:
-                levels = as_distinct_ids("levels", entry["levels"])
-                columns.append(Category(name, tuple(map(str, levels))))
-            else:
-                moments = (
-                    real_number("mean", entry["mean"]),
-                    real_number("scale", entry["scale"], 0),
-                )
-                mark = one_of("decimal", entry["decimal"], (".", ","))
-                columns.append(Number(name, *moments, bool(entry["gaps"]), mark))
-        return cls(columns)
+        return cls(list(map(_restore, entries)))
+
+
+def _restore(entry: Any) -> Column:
+    name = entry["name"]
+    require(isinstance(name, str), "a column's name is not text")
+    if "levels" in entry:
+        levels = tuple(map(str, as_distinct_ids("levels", entry["levels"])))
+        return (Tags if entry.get("is_list") else Category)(name, levels)
+    if "means" in entry:
+        pairs = zip(entry["means"], entry["scales"], strict=True)
+        return Vector(name, *zip(*(_moments(*pair) for pair in pairs), strict=True))
+    moments = _moments(entry["mean"], entry["scale"])
+    if "order" in entry:
+        return Date(name, *moments, one_of("order", entry["order"], tuple(TIME_READERS)))
+    mark = one_of("decimal", entry["decimal"], (".", ","))
+    return Number(name, *moments, bool(entry["gaps"]), mark)
+
+
+def _moments(mean: Any, scale: Any) -> tuple[float, float]:
+    return real_number("mean", mean), real_number("scale", scale, 0)

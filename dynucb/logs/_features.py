@@ -1,157 +1,192 @@
-"""A survey of the feature columns: which hold numbers, and how to encode each."""
+"""A survey of the feature columns: what each holds, and how to encode it."""
 
 import heapq
 import math
-import re
-from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dynucb.logs._cells import Cells, option
+from dynucb.logs._cells import Cells
 from dynucb.logs._data_checks import look_alikes
-from dynucb.logs._encoding import Category, Column, Encoding, Number
-from dynucb.logs._numbers import number_of, number_readers, read_settled, settle_marks
+from dynucb.logs._encoding import Category, Column, Date, Number, Tags, Vector
+from dynucb.logs._numbers import number_of, number_readers
 from dynucb.logs._spelling import Spelling
-from dynucb.logs._table import Chunk, Table, matches
+from dynucb.logs._table import Table, count_texts
+from dynucb.logs._text import matches, option
+from dynucb.logs._times import TIME_READERS
 from dynucb.validation import LARGEST, FloatArray
 
-MAX_LEVELS, MAX_WIDTH = 64, 1024
+MAX_LEVELS = 64
 _COUNTED = 50_000  # distinct values of a column. Beyond that, the rarest are let go.
 _FEW = 20  # distinct values. Among no more, words beside numbers are just more categories.
-_PADDED = re.compile(r"0\d+")
+
+#: For some columns, their values batch by batch.
+Streams: TypeAlias = dict[str, Iterator[NDArray[Any]]]
 
 
-class FeatureSurvey:
-    """`known` are columns whose encoding is settled already, as a saved policy's are."""
+class Feature:
+    """Numbers, dates, vectors, categories or lists of them. A saved policy has `known` which."""
 
     def __init__(
         self,
         table: Table,
-        names: Sequence[str],
+        name: str,
         categorical: Sequence[str],
         decimal: str | None,
-        known: Sequence[Column] = (),
+        known: Column | None = None,
     ) -> None:
-        self._table, self._known = table, {column.name: column for column in known}
-        self._columns = {}
-        for name in names:
-            is_text = bool(matches(name, categorical)) or table.is_categorical(name)
-            if name in self._known:
-                is_text = isinstance(self._known[name], Category)
-            self._columns[name] = _Tally(Spelling({} if is_text else number_readers(decimal)))
-
-    def see(self, chunk: Chunk) -> None:
-        for name, tally in self._columns.items():
-            if name not in self._known:
-                tally.see(chunk[name])
-            elif tally.spelling.viable:
-                _require_finite(chunk[name], *tally.spelling.insist(chunk[name]).values())
-
-    def settle(self, others: Sequence[Spelling], notes: list[str]) -> Encoding:
-        """Decide, after the last chunk. `others` are the table's other columns of numbers."""
-        for tally in self._columns.values():
-            if any(map(_PADDED.fullmatch, tally.counts)):  # Such as 007 or 02134.
-                tally.spelling = Spelling({})
-        settle_marks(
-            [*others, *(t.spelling for t in self._columns.values())], self._table.delimiter
+        self._table, self.name, self._known = table, name, known
+        is_text, self.is_list = bool(matches(name, categorical)), False
+        for cells in table[name]:
+            self.is_list |= cells.holds_lists() and not (is_text and cells.is_text)
+            is_text |= cells.is_categorical or cells.has(r"0\d+")
+        if known:
+            is_text, self.is_list = isinstance(known, Category), isinstance(known, Tags | Vector)
+        self._width = 1
+        if self.is_list and not is_text:  # Whole numbers in lists of any length are ids.
+            widths = {n for cells in table[name] for n in np.unique(cells.entries()[1]).tolist()}
+            self._width, is_text = max(widths), len(widths - {0}) != 1
+            self._check_width(is_text)
+        readers = number_readers("." if self.is_list else decimal)
+        dates = {} if self.is_list or isinstance(known, Number) else TIME_READERS
+        self.spelling = Spelling(
+            self._cells(), {} if is_text or isinstance(known, Date) else readers
         )
-        self._encoding = encoding = Encoding(
-            [self._known.get(name) or t.column(name, notes) for name, t in self._columns.items()]
-        )
-        if len(encoding.labels) > MAX_WIDTH:
-            raise ValueError(
-                f"the columns of {self._table.name} make {len(encoding.labels):,} features, and "
-                f"the limit is {MAX_WIDTH:,}. Name fewer columns."
+        if not (is_text or self.spelling.viable):
+            as_dates = Spelling(self._cells(), dates)
+            if isinstance(known, Date) and known.order in as_dates.viable:
+                as_dates.viable = {known.order: as_dates.viable[known.order]}
+            self.spelling = (
+                as_dates if as_dates.viable or not self.spelling.fault else self.spelling
             )
-        return encoding
+        if known and not is_text:
+            self.spelling.insist()
 
-    def read(self, chunk: Chunk) -> dict[str, FloatArray]:
-        """The values of a chunk, once all is settled."""
-        return {
-            column.name: _levels(column, chunk[column.name])
-            if isinstance(column, Category)
-            else read_settled(self._columns[column.name].spelling, chunk[column.name])
-            for column in self._encoding.columns
-        }
+    def _check_width(self, is_ragged: bool) -> None:
+        width = len(self._known.means) if isinstance(self._known, Vector) else self._width
+        for cells in self._table[self.name] if is_ragged or width != self._width else ():
+            flat, lengths = cells.entries()
+            if self._known or (flat.is_numeric and flat.having(r".*\..*").any()):
+                cells.require(np.isin(lengths, (0, width)), f"but a vector has {width} numbers")
 
+    def _cells(self) -> Iterator[Cells]:
+        column = self._table[self.name]
+        return filter(len, (cells.entries()[0] for cells in column)) if self.is_list else column
 
-class _Tally:
-    """One column's statistics, both as numbers and as categories, until it is clear which it is."""
-
-    def __init__(self, spelling: Spelling) -> None:
-        from sklearn.preprocessing import StandardScaler
-
-        self.spelling, self.counts = spelling, Counter[str]()
-        self._scalers: dict[str, Any] = {mark: StandardScaler() for mark in spelling.viable}
-        self._rows, self._gaps = 0, 0
-
-    def see(self, cells: Cells) -> None:
-        self._rows += len(cells.rows)
-        readings = self.spelling.see(cells)
-        if not readings or not (cells.is_numeric or len(self.counts) >= _COUNTED):
-            self.counts.update(cells.tidied())
-            if len(self.counts) > 2 * _COUNTED:
-                self.counts = Counter(dict(self.counts.most_common(_COUNTED)))
-        if readings:
-            _require_finite(cells, *readings.values())
-            missing = np.isnan(next(iter(readings.values())))
-            self._gaps += int(missing.sum())
-            for mark, numbers in readings.items():
-                if not missing.all():
-                    self._scalers[mark].partial_fit(numbers[~missing, None])
-
-    def column(self, name: str, notes: list[str]) -> Column:
-        return self._number(name, notes) if self.spelling.viable else self._category(name, notes)
-
-    def _number(self, name: str, notes: list[str]) -> Number:
-        if self._gaps == self._rows:
-            notes.append(f"Column {name!r} has no values, so it tells nothing.")
-            return Number(name, 0.0, 0.0, False, ".")
-        if self._gaps:
-            notes.append(
-                f"Column {name!r} lacks a number in {self._gaps:,} row(s). They are kept, with "
-                "the column's mean in its place."
-            )
-        (mark,) = self.spelling.viable
-        scaler = self._scalers[mark]
-        # Rounded, so that where the chunks happen to end does not show in the result.
-        mean, scale = (float(f"{x:.12g}") for x in (scaler.mean_[0], np.sqrt(scaler.var_[0])))
-        return Number(name, mean, scale if scale > 1e-10 * abs(mean) else 0.0, self._gaps > 0, mark)
-
-    def _category(self, name: str, notes: list[str]) -> Category:
-        counts, fault = self.counts, self.spelling.fault
-        if fault and (numbers := sum(map(_is_number, counts))) > len(counts) / 2:
+    def check(self, notes: list[str]) -> None:
+        """After the decimal marks have been settled."""
+        spelling, name = self.spelling, self.name
+        if spelling.viable and spelling.reading in TIME_READERS:
+            if spelling.dispute and len(spelling.viable) > 1:
+                notes.append(
+                    f"Nothing shows whether the day or the month comes first in column {name!r}, "
+                    "so its dates count as categories. Write them as 2024-01-31."
+                )
+                spelling.viable, spelling.fault = {}, None
+        elif spelling.fault and not spelling.viable:
+            if (numbers := sum(map(_is_number, self._counts))) <= len(self._counts) / 2:
+                return
             if numbers > _FEW:
                 raise ValueError(
-                    f"{fault}. Correct or empty that cell. If the column holds categories, name "
-                    f"it in {option('categorical')}."
+                    f"{spelling.fault}. Correct or empty that cell. If the column holds "
+                    f"categories, name it in {option('categorical')}."
                 )
             notes.append(f"Column {name!r} mixes numbers with words, so all count as categories.")
-        levels = list(counts) if len(counts) > 1 else []
+
+    @cached_property
+    def _counts(self) -> dict[str, int]:
+        return count_texts(self._cells(), _COUNTED)
+
+    def _numbers(self, cells: Cells) -> FloatArray:
+        flat, lengths = cells.entries() if self.is_list else (cells, None)
+        numbers = self.spelling.read(flat) if len(flat) else np.zeros(0)
+        flat.require(~(np.abs(numbers) > LARGEST), f"but a feature must be within ±{LARGEST:g}")
+        if lengths is None:
+            return numbers
+        vectors = np.full((len(cells), self._width), np.nan)
+        vectors[lengths > 0] = numbers.reshape(-1, self._width)
+        return vectors
+
+    def raw(self) -> Iterator[NDArray[Any]]:
+        """Floats, `datetime64`, rows of floats, or as objects either text or lists of text."""
+        for cells in self._table[self.name]:
+            if self.spelling.viable:
+                numbers, is_date = self._numbers(cells), self.spelling.reading in TIME_READERS
+                yield (numbers * 1e6).round().astype("datetime64[us]") if is_date else numbers
+            elif self.is_list:
+                flat, lengths = cells.entries()
+                lists = map(np.ndarray.tolist, np.split(flat.texts(), np.cumsum(lengths[:-1])))
+                yield np.fromiter(lists, object, len(cells))
+            else:
+                yield cells.texts()
+
+    def values(self, column: Column) -> Iterator[FloatArray]:
+        """As that column of an `Encoding` takes them."""
+        for cells in self._table[self.name]:
+            if not isinstance(column, Category):
+                yield self._numbers(cells)
+                continue
+            flat, lengths = cells.entries() if self.is_list else (cells, None)
+            found = flat.convert(column.level_of if flat.is_text else column.level_of_typed, "")
+            if lengths is not None:
+                marks = np.zeros((len(cells), len(column.levels) + 1), np.bool_)
+                marks[np.repeat(np.arange(len(cells)), lengths), found.astype(np.int64)] = True
+                found = marks[:, :-1]  # type: ignore[assignment]
+            yield found
+
+    def column(self, notes: list[str]) -> Column:
+        name, size = self.name, self._table.n_rows
+        if not self.spelling.viable:
+            return (Tags if self.is_list else Category)(name, self._levels(notes))
+        count, means, scales = _moments(map(self._numbers, self._table[name]))
+        if not count:
+            notes.append(f"Column {name!r} has no values, so it tells nothing.")
+            return Number(name, 0.0, 0.0, False, ".")
+        if count < size:
+            notes.append(
+                f"Column {name!r} lacks a number in {size - count:,} row(s). They are kept, with "
+                "the column's mean in its place."
+            )
+        if self.is_list:
+            return Vector(name, means, scales)
+        if self.spelling.reading in TIME_READERS:
+            return Date(name, means[0], scales[0], self.spelling.reading)
+        return Number(name, means[0], scales[0], count < size, self.spelling.reading)
+
+    def _levels(self, notes: list[str]) -> tuple[str, ...]:
+        counts = self._counts
+        levels = list(counts) if len(counts) > 1 or self.is_list else []
         if len(levels) > MAX_LEVELS:
             repeated = (level for level in levels if counts[level] > 1)
             levels = heapq.nsmallest(MAX_LEVELS, repeated, lambda level: (-counts[level], level))
-            share = sum(counts[level] for level in levels) / self._rows
-            notes.append(
-                f"Column {name!r} has more than {MAX_LEVELS} categories. The {len(levels)} most "
-                f"common, with {share:.0%} of the rows, are told apart, and the rest count as one."
+            share = sum(map(counts.__getitem__, levels)) / max(
+                self._table.n_rows, sum(counts.values())
             )
-        notes += look_alikes(name, levels)
-        return Category(name, tuple(sorted(levels)))
+            notes.append(
+                f"Column {self.name!r} has more than {MAX_LEVELS} categories. The {len(levels)} "
+                f"most common, with {share:.0%} of the rows, are told apart, and the rest count "
+                "as one."
+            )
+        notes += look_alikes(self.name, levels)
+        return tuple(sorted(levels))
 
 
-def _levels(column: Category, cells: Cells) -> FloatArray:
-    found = cells.convert(column.value_of, "")
-    if cells.is_numeric or cells.kinds != {str}:
-        for i in np.flatnonzero(found < 0).tolist():
-            found[i] = column.value_of(cells.values[i])
-    return found
-
-
-def _require_finite(cells: Cells, numbers: FloatArray, *_: FloatArray) -> None:
-    cells.require(~(np.abs(numbers) > LARGEST), f"but a feature must be within ±{LARGEST:g}")
+def _moments(parts: Iterable[FloatArray]) -> tuple[int, Any, Any]:
+    """How many rows are whole, and over those each column's mean and standard deviation."""
+    count, mean, squares = 0, np.zeros(1), np.zeros(1)
+    for part in parts:
+        table = part.reshape(len(part), -1)
+        if len(whole := table[~np.isnan(table).any(axis=1)]):
+            shift, share = whole.mean(axis=0) - mean, len(whole) / (count + len(whole))
+            squares = squares + len(whole) * whole.var(axis=0) + count * share * shift**2
+            count, mean = count + len(whole), mean + share * shift
+    scale = np.sqrt(squares / (count or 1))
+    scale[scale <= 1e-10 * np.abs(mean)] = 0
+    # Rounded, so that where the batches happen to end does not show in the result.
+    return count, *(tuple(float(f"{x:.12g}") for x in own) for own in (mean, scale))  # type: ignore[return-value]
 
 
 def _is_number(text: str) -> bool:

@@ -26,7 +26,10 @@ class Fingerprint:
         return self._words.view(np.int64)
 
     def add(self, hashes: Words) -> None:
-        runs = np.union1d(self._words[1:], _runs(hashes)[_varied(hashes)])[:KEPT]
+        new = _runs(hashes)[_varied(hashes)]
+        new = new[new < self._words[-1]] if len(self._words) > KEPT else new
+        runs = np.sort(np.append(self._words[1:], new))
+        runs = np.delete(runs, np.flatnonzero(runs[1:] == runs[:-1]))[:KEPT]
         self._words = np.concatenate([self._words[:1] + hashes.sum(keepdims=True), runs])
 
     def is_in(self, hashes: Words) -> bool:
@@ -38,7 +41,8 @@ def hash_rows(rows: Rows, arms: Sequence[str], columns: Iterable[str]) -> Words:
     """A hash of each row's arm, reward, and values in these columns."""
     named = np.array([zlib.crc32(arm.encode("utf-8", "replace")) for arm in arms], np.uint64)
     hashes = _mix(named[rows.arms])
-    for numbers in rows.rewards, *(rows.values[name] for name in columns):
+    tables = (rows.values[name].reshape(len(rows), -1).T for name in columns)
+    for numbers in rows.rewards, *(column for table in tables for column in table):
         hashes = _mix(hashes + _bits(numbers))
     return hashes
 

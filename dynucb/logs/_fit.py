@@ -3,65 +3,92 @@
 from collections.abc import Iterable
 from typing import Any
 
+from dynucb.logs._batches import Dialect
 from dynucb.logs._design import Design
 from dynucb.logs._encoded import EncodedPolicy
 from dynucb.logs._fingerprint import Fingerprint, hash_rows
 from dynucb.logs._items import Items, read_items
 from dynucb.logs._log import Log
 from dynucb.logs._recipes import design_for, start, template_of
-from dynucb.logs._roles import Roles, column_names
+from dynucb.logs._roles import Roles
 from dynucb.logs._rows import Rows
-from dynucb.logs._sources import Dialect
+from dynucb.logs._weights import Weights
 from dynucb.notices import progress_bar, warn
 from dynucb.policies import DynUCB, Policy, engine_of
-from dynucb.validation import optional_seed
+from dynucb.validation import Lookup, optional_seed
 
 
 def fit(
     log: Any,
     policy: str | Policy = "linucb",
     *,
-    arm: str,
-    reward: str,
+    arm: str | None = None,
+    reward: str | None = None,
     user: str | None = None,
     features: str | Iterable[str] = (),
     categorical: str | Iterable[str] = (),
     time: str | None = None,
+    propensity: str | None = None,
+    position: str | None = None,
+    available: str | None = None,
+    rewards: Any = None,
+    id: str | None = None,
+    window: float | None = None,
+    missing_reward: float | None = None,
     items: Any = None,
     item_features: str | Iterable[str] | None = None,
+    format: str | None = None,
     delimiter: str | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     decimal: str | None = None,
     seed: int | None = 0,
     progress: bool = False,
 ) -> EncodedPolicy:
     """Learn from a log, and return a policy that serves from the same raw columns.
 
-    A file is streamed, so memory follows the number of users and not of rows.
+    Memory follows the number of users, and not of rows.
 
     Parameters
     ----------
-    log : path, data frame or dict of columns
-        A file is CSV, TSV, JSON Lines or Parquet. Parquet needs the extra `logs`.
+    log : files or a table
+        A file, a folder, a pattern or a list of them: CSV, TSV, JSON, Parquet, Arrow, xlsx, or a
+        log of Vowpal Wabbit. Or a data frame, lazy or not, an Arrow table, a DuckDB relation, a
+        dict of columns or a list of dicts.
     policy : str or Policy
         "linucb", "logistic", "gradient", "dynucb", "club", "goblin", "hierarchical" or "auto",
         with any settings as in ``"dynucb:n_clusters=4,alpha=0.3"``. Or a new policy, whose settings
         are copied, all but `n_features`.
     arm, reward : str
-        The columns of what was shown, and of what it earned.
+        The columns of what was shown, and of what it earned. Vowpal Wabbit's logs need neither.
     user : str, optional
-        The column of users. Policies that learn by user need it.
+        The column of users. Policies that learn by user need it. An empty cell is a stranger.
     features : list of str
-        The columns of what was known before the choice. Numbers are scaled, and other values are
-        categories.
+        The columns of what was known before the choice: numbers, categories, dates, lists or
+        vectors. A nested key is named as ``context.age``, and ``context`` names all of them.
     categorical : list of str
         Features that are categories although they look like numbers.
     time : str, optional
-        The column that orders the rows. A log that is out of order is sorted in memory.
-    items : path, data frame or dict of columns, optional
+        The column that orders the rows.
+    propensity : str, optional
+        The column of the logger's chance of showing that arm. Rows are weighted by its inverse.
+    position : str, optional
+        The column of each row's place in a slate. A place that gets less attention is allowed for.
+    available : str, optional
+        The column of the arms that were on offer: a list, or text such as ``a|b``.
+    rewards : files or a table, optional
+        A second log, which has the column `reward`. Without that, each of its rows earns 1.
+    id : str, optional
+        The column by which the two logs are joined.
+    window : float, optional
+        How many seconds a reward may come after its row. Both logs then need the column `time`.
+    missing_reward : float, optional
+        What an empty reward counts as. A row that a second log does not reward earns this, or 0.
+    items : files or a table, optional
         A row for each arm, under a column of the same name as `arm`.
     item_features : list of str, optional
         The columns of `items` to use. By default, all.
+    format : str, optional
+        "csv", "json", "parquet", "arrow", "xlsx", "vw" or "dsjson", if the log's name does not say.
     delimiter, encoding, decimal : str, optional
         How text files are written, where they do not show it themselves.
     seed : int, optional
@@ -77,9 +104,11 @@ def fit(
     '8'
     """
     template, seed = template_of(policy, items is not None), optional_seed(seed)
-    named = column_names("features", features), column_names("categorical", categorical)
-    roles = Roles(arm, reward, None, user, time, None, *named)
-    surveyed = Log(log, roles, Dialect(delimiter, encoding, decimal), progress)
+    joined = rewards, id, window, missing_reward
+    roles = Roles(
+        arm, reward, propensity, user, time, position, features, categorical, available, *joined
+    )
+    surveyed = Log(log, roles, Dialect(delimiter, encoding, decimal, format), progress)
     return fit_log(surveyed, read_items(items, item_features, surveyed), template, seed)
 
 
@@ -88,10 +117,10 @@ def fit_log(log: Log, items: Items | None, template: Policy, seed: int | None) -
     for note in log.notes:
         warn(note)
     policy, trace = start(template, design, seed), Fingerprint()
-    columns = [column.name for column in design.context.columns]
+    columns, weights = [column.name for column in design.context.columns], Weights(log, True)
     with progress_bar("Learning", log.n_rows, log.progress) as show:
-        for rows in log.stream():
-            learn_rows(policy, design, rows)
+        for rows in log.stream(log.values(design.context)):
+            learn_rows(policy, design, *weights.apply(rows))
             trace.add(hash_rows(rows, log.arms, columns))
             show(policy.n_updates)
     if isinstance(policy, DynUCB):
@@ -99,11 +128,10 @@ def fit_log(log: Log, items: Items | None, template: Policy, seed: int | None) -
     return EncodedPolicy._wrap(policy, design, log.roles.user, trace)
 
 
-def learn_rows(policy: Policy, design: Design, rows: Rows) -> None:
+def learn_rows(policy: Policy, design: Design, rows: Rows, weights: Any = None) -> None:
     """Learn rows of the log whose arms are the first of the design's."""
     features = design.shown(design.context.expand(rows.values, len(rows)), rows.arms)
     engine = engine_of(policy)
-    arms = [design.arms[arm] for arm in rows.arms.tolist()] if engine.reads_arms else None
-    policy.learn(
-        features, rows.rewards, users=rows.users if engine.per == "user" else None, arms=arms
-    )
+    arms = Lookup(design.arms, rows.arms) if engine.reads_arms else None
+    users = rows.users.tolist() if engine.per == "user" else None
+    policy.learn(features, rows.rewards, users=users, arms=arms, weights=weights)

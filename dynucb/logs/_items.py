@@ -1,73 +1,85 @@
 """The item table: a row of features for each arm."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dynucb.logs._cells import option
+from dynucb.logs._batches import Request
 from dynucb.logs._data_checks import refuse_totals
 from dynucb.logs._encoding import Encoding
-from dynucb.logs._features import FeatureSurvey
+from dynucb.logs._features import Feature
 from dynucb.logs._log import MAX_ARMS, Log
 from dynucb.logs._roles import column_names
-from dynucb.logs._sources import open_table
-from dynucb.logs._table import matches
+from dynucb.logs._spelling import settle_marks
+from dynucb.logs._table import Table
+from dynucb.logs._text import matches, option
 from dynucb.validation import FloatArray
 
 
-class Items(NamedTuple):
+class Items:
     """The log's arms come first and in its order, and then those that it never showed."""
 
-    arms: list[str]
-    encoding: Encoding
-    values: dict[str, FloatArray]
+    def __init__(self, table: Table, names: list[str], log: Log) -> None:
+        self.name, row_of = table.name, dict[str, int]()
+        if table.n_rows > MAX_ARMS:
+            raise ValueError(f"{table.name} has more than {MAX_ARMS:,} arms, which is the limit")
+        for cells in table[log.roles.arm]:
+            cells.check_ids()
+            for i, arm in enumerate(cells.texts()):
+                if not arm or arm in row_of:
+                    cells.refuse(i, "but each row needs an arm of its own")
+                row_of[arm] = len(row_of)
+        if missing := [arm for arm in log.arms if arm not in row_of]:
+            raise ValueError(
+                f"{table.name} has no row for {len(missing):,} of the log's arms, such as "
+                f"{missing[0]!r:.60}. Ids are compared as text, so 7 is neither 007 nor 7.0."
+            )
+        refuse_totals(cells, log.arm_numbers)
+        self.arms = log.arms + sorted(row_of.keys() - log.arms)
+        self._order = [row_of[arm] for arm in self.arms]
+        self._features = [
+            Feature(table, n, log.roles.categorical, log.dialect.decimal) for n in names
+        ]
+        settle_marks((feature.spelling for feature in self._features), table.delimiter)
+        for feature in self._features:
+            feature.check(log.notes)
+        #: What the encoding loses.
+        self.notes: list[str] = []
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        return Encoding([feature.column(self.notes) for feature in self._features])
+
+    def values(self, raw: bool = False) -> dict[str, NDArray[Any]]:
+        streams = (
+            feature.raw() if raw else feature.values(self.encoding.columns[j])
+            for j, feature in enumerate(self._features)
+        )
+        pairs = zip(self._features, streams, strict=True)
+        return {f.name: np.concatenate(list(stream))[self._order] for f, stream in pairs}
 
     def expand(self) -> FloatArray:
-        return self.encoding.expand(self.values, len(self.arms))
+        return self.encoding.expand(self.values(), len(self.arms))
 
 
 def read_items(source: Any, features: str | Iterable[str] | None, log: Log) -> Items | None:
     """The table is keyed by a column of the same name as the log's arm."""
-    key, names = log.roles.arm, column_names("item_features", features)
-    if source is None:
-        if names:
-            raise ValueError(f"item features need an item table. Pass {option('items')}.")
-        _check_categorical(log, ())
-        return None
-    table = open_table(source, "item table", [key, *names], log.dialect)
-    at = table.position(key)
-    names = names or tuple(n.strip() for j, n in enumerate(table.header) if n.strip() and j != at)
-    if not names:
-        raise ValueError(f"{table.name} has no column but {key!r}, so it describes nothing")
-    _check_categorical(log, names)
-
-    survey = FeatureSurvey(table, names, log.roles.categorical, log.dialect.decimal)
-    chunks, row_of = [], dict[str, int]()
-    for chunk in table.chunks([key, *names]):
-        distinct, codes = chunk[key].coded
-        for i, arm in enumerate(distinct[code] for code in codes.tolist()):
-            if not arm or arm in row_of:
-                chunk[key].refuse(i, "but each row needs an arm of its own")
-            row_of[arm] = len(row_of)
-        if len(row_of) > MAX_ARMS:
-            raise ValueError(f"{table.name} has more than {MAX_ARMS:,} arms, which is the limit")
-        survey.see(chunk)
-        chunks.append(chunk)
-    if missing := [arm for arm in log.arms if arm not in row_of]:
-        raise ValueError(
-            f"{table.name} has no row for {len(missing):,} of the log's arms, such as "
-            f"{missing[0]!r:.60}. Ids are compared as text, so 7 is neither 007 nor 7.0."
-        )
-
-    refuse_totals(chunk[key], arm in log.arm_numbers)
-    encoding, parts = survey.settle([], log.notes), list(map(survey.read, chunks))
-    arms = log.arms + sorted(row_of.keys() - log.arms)
-    order = [row_of[arm] for arm in arms]
-    return Items(arms, encoding, {n: np.concatenate([p[n] for p in parts])[order] for n in names})
-
-
-def _check_categorical(log: Log, item_features: tuple[str, ...]) -> None:
+    key, named, items = log.roles.arm, column_names("item_features", features), None
+    if is_own := source is None and any(log.actions.values()):
+        source = [described | {key: arm} for arm, described in log.actions.items()]
+    if source is not None:
+        request = Request([key, *named], log.dialect, not named, log.notes)
+        table = Table(source, "item table", request, sparse=is_own)
+        named = tuple(n for name in named or table.labels if name != key for n in table.under(name))
+        if not named:
+            raise ValueError(f"{table.name} has no column but {key!r}, so it describes nothing")
+        items = Items(table, list(dict.fromkeys(named)), log)
+    elif named:
+        raise ValueError(f"item features need an item table. Pass {option('items')}.")
     for name in log.roles.categorical:
-        if not matches(name, log.roles.features + item_features):
+        if not matches(name, [*log.features, *named]):
             raise ValueError(f"{name!r} is named as categorical, but it is not among the features")
+    return items

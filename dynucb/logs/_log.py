@@ -1,177 +1,322 @@
-"""A log, read twice: once to survey its columns, and then to deal out checked rows."""
+"""A log: read once, surveyed column by column, and then dealt out as checked rows."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+import dataclasses
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from dynucb.logs._batches import Dialect, Request
 from dynucb.logs._cells import Cells
-from dynucb.logs._data_checks import look_alikes, refuse_totals, stray_decimals
-from dynucb.logs._encoding import Column
-from dynucb.logs._features import FeatureSurvey
-from dynucb.logs._numbers import number_readers, read_flags, read_numbers, read_settled
+from dynucb.logs._data_checks import WHOLE, look_alikes, refuse_totals, stray_decimals
+from dynucb.logs._encoding import Column, Encoding
+from dynucb.logs._features import Feature, Streams
+from dynucb.logs._join import PART_ROWS, Join
+from dynucb.logs._numbers import number_readers, read_flags, read_numbers
 from dynucb.logs._roles import Roles
-from dynucb.logs._rows import Rows
-from dynucb.logs._sources import Dialect, open_table
-from dynucb.logs._spelling import Spelling
-from dynucb.logs._table import CHUNK_ROWS, Chunk
-from dynucb.logs._times import Clock
-from dynucb.notices import progress_bar
+from dynucb.logs._rows import Rows, in_chunks
+from dynucb.logs._sources import suffix_format
+from dynucb.logs._spelling import Reader, Spelling, settle_marks
+from dynucb.logs._spool import Spool
+from dynucb.logs._table import Table, count_texts
+from dynucb.logs._text import option
+from dynucb.logs._times import TIME_READERS, require_one_order
+from dynucb.logs._vowpal_wabbit import METADATA, ROLES
 from dynucb.validation import LARGEST, FloatArray, IntArray
 
 MAX_ARMS, MAX_POSITION = 100_000, 1000
-_UNKNOWN: Any = None  # the length of a progress bar
+_SAMPLED_TIMES = 2**15  # by which a log that is out of order is cut into parts
+
+
+def names_its_columns(source: Any, format: str | None) -> str | None:
+    """The format, if it is one that says itself which column plays which part."""
+    first = source[0] if isinstance(source, list | tuple) and source else source
+    format = format or (suffix_format(str(first)) if isinstance(first, str | os.PathLike) else None)
+    return format if format in ("vw", "dsjson") else None
 
 
 class Log:
-    """Making one surveys it. Its memory follows the users and the arms, and not the rows."""
+    """Its memory follows the arms, and not the rows. `extra` are more columns to keep at hand."""
 
     def __init__(
-        self,
-        source: Any,
-        roles: Roles,
-        dialect: Dialect,
-        progress: bool,
-        known: Sequence[Column] = (),
+        self, source: Any, roles: Roles, dialect: Dialect, progress: bool, extra: Iterable[str] = ()
     ) -> None:
-        self.source, self.roles, self.dialect, self.progress = source, roles, dialect, progress
-        self.table = table = open_table(source, "log", roles.names, dialect)
-        roles.check(table)
-        self._reward = Spelling(number_readers(dialect.decimal) | {"flags": read_flags})
-        self._propensity = Spelling(number_readers(dialect.decimal))
-        categorical = (*roles.categorical, roles.user or "")
-        self._features = FeatureSurvey(table, roles.features, categorical, dialect.decimal, known)
-        self._clock, self._arms, self._users = Clock(), Counter[str](), Counter[str]()
-        self.n_rows, self._positions = 0, set[int]()
-        self._extremes: dict[str, tuple[float, float]] = {}  # of the rewards, by reading
-
-        with progress_bar("Reading", _UNKNOWN, progress) as show:
-            for chunk in table.chunks(roles.names):
-                self._see(chunk)
-                show(self.n_rows)
-        if not self.n_rows:
-            raise ValueError(f"{table.name} has no rows below its header")
-        refuse_totals(chunk[roles.arm], self._arms[chunk[roles.arm].texts[-1].strip()] > 1)
-
-        #: What the user should know of how the log was read.
-        self.notes = list(look_alikes(roles.arm, self._arms))
-        self.notes += stray_decimals(roles.user, self._users)
-        self.encoding = self._features.settle([self._reward, self._propensity], self.notes)
-        (self.reward_range,) = (self._extremes[name] for name in self._reward.viable)
-        self.arms = sorted(self._arms)
-        self.arm_numbers = {arm: i for i, arm in enumerate(self.arms)}
-        #: The users who have too many rows to be kept as rows, and so need a model each.
-        self.n_regulars = sum(count > 4 for count in self._users.values())
-        self._users.clear()
-        self._first_position = 0 if 0 in self._positions else 1
-        self.n_slots = max(self._positions, default=1) + 1 - self._first_position
-        self._read_times = self._clock.reader()
-        #: Once `load` has sorted the rows, where each stood in the source.
-        self.order: IntArray | None = None
-
-    def stream(self) -> Iterator[Rows]:
-        """The rows in order of time. Only a log that is out of order is held in memory."""
-        if self._read_times is None:
-            return map(self._rows, self._chunks())
-        rows = self.load()
-        return (rows[start : start + CHUNK_ROWS] for start in range(0, len(rows), CHUNK_ROWS))
-
-    def load(self) -> Rows:
-        """All rows, in order of time."""
-        parts, times = [], []
-        for chunk in self._chunks():
-            parts.append(self._rows(chunk))
-            if self._read_times and self.roles.time:
-                times.append(self._read_times(chunk[self.roles.time]))
-        if not times:
-            return Rows.join(parts)
-        self.order = np.argsort(np.concatenate(times), kind="stable")
-        return Rows.join(parts)[self.order]
-
-    def _see(self, chunk: Chunk) -> None:
-        roles = self.roles
-        self.n_rows += len(chunk[roles.arm].rows)
-        self._arms.update(_ids(chunk[roles.arm], "an arm"))
-        if len(self._arms) > MAX_ARMS:
-            raise ValueError(
-                f"column {roles.arm!r} has more than {MAX_ARMS:,} arms, which is the limit. "
-                "Is it the column of what was shown?"
+        self.progress, self.dialect = progress, dataclasses.replace(dialect, format=None)
+        if own := names_its_columns(source, dialect.format):
+            named: dict[str, Any] = {role: getattr(roles, role) or ROLES[role] for role in ROLES}
+            named["reward"] = roles.reward if roles.rewards is not None else named["reward"]
+            roles, dialect = (
+                dataclasses.replace(roles, **named),
+                dataclasses.replace(dialect, format=own),
             )
-        need = "every row needs a finite reward"
-        for name, paid in _require(self._reward, chunk[roles.reward], _is_finite, need).items():
-            self._extremes[name] = _ends(np.append(paid, self._extremes.get(name, ())))
-        if roles.propensity:
-            need = "a propensity must be above 0 and at most 1"
-            _require(self._propensity, chunk[roles.propensity], _is_chance, need)
-        if roles.user:
-            self._users.update(_ids(chunk[roles.user], "a user"))
-        if roles.time:
-            self._clock.see(chunk[roles.time])
-        if roles.position:
-            places = read_numbers(chunk[roles.position], ".")
-            need = f"but a position must be a whole number from 0 to {MAX_POSITION}"
-            chunk[roles.position].require(np.isin(places, np.arange(MAX_POSITION + 1)), need)
-            self._positions.update(np.unique(places).astype(np.int64).tolist())
-        self._features.see(chunk)
+        self.roles = roles = roles.checked()
+        names = list(dict.fromkeys([*roles.parts.values(), *roles.features, *extra]))
+        request = Request(names, dialect, all_columns=bool(own and not roles.features))
+        self.table = table = Table(source, "log", request, progress, ["_arms"], sparse=bool(own))
+        #: What the user should know of how the log was read.
+        self.notes, self.actions, self.n_rows = request.notes, request.actions, table.n_rows
+        if request.all_columns:
+            others = [
+                name for name in table.labels if name not in (*roles.parts.values(), *METADATA)
+            ]
+            self.roles = roles = dataclasses.replace(roles, features=others)
+        if roles.available not in table.labels:
+            self.roles = roles = dataclasses.replace(roles, available=None)
 
-    def _chunks(self) -> Iterator[Chunk]:
-        """The surveyed rows, even if more have been appended since."""
-        left = self.n_rows
-        for chunk in self.table.chunks(self.roles.names):
-            if len(chunk[self.roles.arm].rows) > left:
-                chunk = {
-                    n: Cells(c.source, n, c.rows[:left], c.values[:left]) for n, c in chunk.items()
-                }
-            yield chunk
-            if not (left := left - len(chunk[self.roles.arm].rows)):
-                return
-        raise ValueError(f"{self.table.name} lost rows while it was being read")
+        self._survey_arms()
+        self._survey_users()
+        for _ in self._offers():
+            pass
+        self._rewarded = table if roles.rewards is None else self._read_second_log()
+        self._reward = _reward_spelling(self._rewarded, roles, dialect.decimal)
+        need = "a propensity must be above 0 and at most 1"
+        readers = _checked(number_readers(dialect.decimal), _is_chance, need)
+        self._propensity = Spelling(self._column(roles.propensity), readers).insist()
+        self.features = {name: self._feature(name) for name in roles.features_in(table)}
+        self._settle(self.features.values())
+        places = set[int]().union(*(np.unique(p).tolist() for p in self._positions()))
+        self.first_position = 0 if 0 in places else 1
+        self.n_slots = max(places, default=1) + 1 - self.first_position
+        self._clock = self._survey_times()
+        self._join = None if roles.rewards is None else self._join_rewards()
+        ends = [(paid.min(), paid.max()) for paid in self._rewards()]
+        self.reward_range = float(np.min(ends)), float(np.max(ends))
 
-    def _rows(self, chunk: Chunk) -> Rows:
-        roles, size = self.roles, len(chunk[self.roles.arm].rows)
-        arms = chunk[roles.arm].convert(self.arm_numbers.__getitem__, "but the log had no such arm")
-        propensities, users, slots = np.ones(size), np.full(size, None), np.zeros(size, np.int64)
-        if roles.propensity:
-            propensities = read_settled(self._propensity, chunk[roles.propensity])
-        if roles.user:
-            distinct, codes = chunk[roles.user].coded
-            users = np.array(distinct, object)[codes]
-        if roles.position:
-            slots = read_numbers(chunk[roles.position], ".").astype(np.int64) - self._first_position
-        rewards = read_settled(self._reward, chunk[roles.reward])
-        return Rows(
-            self._features.read(chunk), arms.astype(np.int64), rewards, propensities, users, slots
+    def _column(self, name: str | None) -> Iterator[Cells]:
+        return self.table[name] if name else iter(())
+
+    def _survey_arms(self) -> None:
+        name, counts = self.roles.arm, dict[str, int]()
+        offered = (cells.entries("|")[0] for cells in self._column(self.roles.available))
+        for cells in itertools.chain(filter(len, offered), self.table[name]):
+            cells.check_ids()
+            for arm, count in count_texts([cells]).items():
+                counts[arm] = counts.get(arm, 0) + count
+            if "" in counts:
+                cells.require(~cells.having(""), "but every row needs an arm")
+            if len(counts) > MAX_ARMS:
+                raise ValueError(
+                    f"column {cells.name!r} has more than {MAX_ARMS:,} arms, which is the limit. "
+                    "Is it the column of what was shown?"
+                )
+        refuse_totals(cells, {arm for arm, count in counts.items() if count > 1})
+        self.notes += [*stray_decimals(name, counts, "arm"), *look_alikes(name, counts)]
+        self.arms = sorted(counts)
+        self.arm_numbers = {arm: i for i, arm in enumerate(self.arms)}
+
+    def _survey_users(self) -> None:
+        #: The first row without a user, described.
+        self.stranger: str | None = None
+        has_decimals = False
+        for cells in self._column(self.roles.user):
+            cells.check_ids()
+            has_decimals |= cells.has(WHOLE)
+            if not self.stranger and (empty := cells.having("")).any():
+                self.stranger = cells.quote(int(np.argmax(empty)))
+        if has_decimals:
+            users = count_texts(self._column(self.roles.user))
+            self.notes += stray_decimals(str(self.roles.user), users, "user")
+
+    @cached_property
+    def n_regulars(self) -> int:
+        """The users who have too many rows to be kept as rows, and so need a model each."""
+        return sum(count > 4 for count in count_texts(self._column(self.roles.user)).values())
+
+    def _survey_times(self) -> Spelling | None:
+        """How to read the times, or None if the rows need no sorting."""
+        clock = _time_spelling(self._column(self.roles.time))
+        for read in clock.viable.values():
+            latest = -np.inf
+            for times in map(read, self._column(self.roles.time)):
+                if (np.diff(times, prepend=latest) < 0).any():
+                    break
+                latest = times[-1]
+            else:
+                return None
+        require_one_order(clock, ", or sort the log by time")
+        return clock
+
+    def _read_second_log(self) -> Table:
+        roles = self.roles
+        names = [
+            roles.id,
+            roles.reward,
+            roles.time if roles.window is not None else None,
+            roles.arm,
+        ]
+        request = Request(list(filter(None, names)), self.dialect, notes=self.notes)
+        return Table(roles.rewards, "rewards", request, self.progress, optional=[roles.arm])
+
+    def _join_rewards(self) -> Join:
+        roles, second, zeros = self.roles, self._rewarded, itertools.repeat(0.0)
+        keys = [str(roles.id)] + [roles.arm] * (
+            roles.arm in second.labels and roles.arm != roles.id
+        )
+        join = Join(self.table, second, keys, roles.window)
+        paid = map(self._reward.read, second[roles.reward]) if roles.reward else itertools.repeat(1)
+        for table, rewards in (self.table, zeros), (second, paid):
+            times: Iterator[Any] = zeros
+            if roles.window is not None and roles.time:
+                require_one_order(clock := _time_spelling(table[roles.time]))
+                times = map(clock.read, table[roles.time])
+            join.deal(
+                table, times, (np.nan_to_num(r, nan=roles.missing_reward or 0) for r in rewards)
+            )
+        join.match(self.notes)
+        return join
+
+    def _feature(self, name: str, known: Column | None = None) -> Feature:
+        categorical = (*self.roles.categorical, self.roles.user or "")
+        return Feature(self.table, name, categorical, self.dialect.decimal, known)
+
+    def _settle(self, features: Iterable[Feature]) -> None:
+        others = [self._reward, self._propensity, *(f.spelling for f in self.features.values())]
+        settle_marks([*others, *(feature.spelling for feature in features)], self.table.delimiter)
+        for feature in features:
+            feature.check(self.notes)
+
+    @cached_property
+    def encoded(self) -> tuple[Encoding, list[str]]:
+        """The encoding of the features, and notes on what it loses of them."""
+        notes: list[str] = []
+        return Encoding([feature.column(notes) for feature in self.features.values()]), notes
+
+    def values(self, encoding: Encoding | None, is_saved: bool = False) -> Streams:
+        """The features as an encoding takes them, or with None as they are."""
+        if encoding is None:
+            return {name: feature.raw() for name, feature in self.features.items()}
+        features = self.features
+        if is_saved:
+            features = {
+                column.name: self._feature(column.name, column) for column in encoding.columns
+            }
+            self._settle(features.values())
+        return {column.name: features[column.name].values(column) for column in encoding.columns}
+
+    def stream(self, values: Streams) -> Iterator[Rows]:
+        """The rows in order of time. A log that is out of order is sorted on disk."""
+        if self._clock is None:
+            return in_chunks(self.batches(values))
+        step, parts = -(-self.n_rows // _SAMPLED_TIMES), Spool()
+        sample = np.sort(np.concatenate([times[::step].copy() for times in self._times()]))
+        bounds = sample[:: max(1, PART_ROWS // 4 // step)][1:]
+        for rows, times in zip(self.batches(values), self._times(), strict=True):
+            rows.values[""] = times
+            parts.scatter(np.searchsorted(bounds, times), rows)
+        filled = filter(None, (list(parts[part]) for part in range(len(bounds) + 1)))
+        return in_chunks(
+            r[np.argsort(r.values.pop(""), kind="stable")] for r in map(Rows.join, filled)
         )
 
+    def load(self, values: Streams) -> Rows:
+        """All rows, in order of time, and with the arms on offer."""
+        rows = Rows.join(list(self.batches(values)))[self.order]
+        if not self.roles.available:
+            return rows
+        return dataclasses.replace(rows, offers=self.gather(map(self._bits, self._offers())))
 
-def _ids(cells: Cells, noun: str) -> list[str]:
-    ids = cells.tidied()
-    if not all(ids):
-        cells.refuse(ids.index(""), f"but every row needs {noun}")
-    return ids
+    def gather(self, batches: Iterable[NDArray[Any]]) -> NDArray[Any]:
+        """One more column for the rows of `load`."""
+        return np.concatenate(list(batches))[self.order]
+
+    @cached_property
+    def order(self) -> IntArray | slice:
+        """Where each row of `load` stood in the source."""
+        if self._clock is None:
+            return slice(None)
+        return np.argsort(np.concatenate(list(self._times())), kind="stable")
+
+    def batches(self, values: Streams) -> Iterator[Rows]:
+        roles, positions = self.roles, self._positions()
+        chances = map(self._propensity.read, self._column(roles.propensity))
+        users = self._column(roles.user)
+        for cells, rewards in zip(self.table[roles.arm], self._rewards(), strict=True):
+            arms, size = self.arms_in(cells), len(cells)
+            named = next(users).texts() if roles.user else np.full(size, None)
+            yield Rows(
+                {name: next(column) for name, column in values.items()},
+                arms,
+                rewards,
+                next(chances, np.ones(size)),
+                np.where(named == "", None, named) if self.stranger else named,  # type: ignore[call-overload]
+                next(positions, np.ones(size, np.int64)) - self.first_position,
+                np.zeros((size, 0), np.uint8),
+            )
+
+    def numbers(self, name: str) -> Iterator[FloatArray]:
+        """A column of numbers or of vectors that is no feature."""
+        self._settle([feature := self._feature(name)])
+        feature.spelling.insist()
+        return feature.raw()
+
+    def arms_in(self, cells: Cells) -> IntArray:
+        fault = "but the log never shows that arm"
+        return cells.convert(self.arm_numbers.__getitem__, fault).astype(np.int64)
+
+    def _offers(self) -> Iterator[tuple[IntArray, IntArray]]:
+        """The arms on offer, row after row, and how many each row has. None stands for all."""
+        need = "which lacks the arm that was shown. List all that were on offer, as in a|b|c."
+        for cells, shown in zip(
+            self._column(self.roles.available), self.table[self.roles.arm], strict=False
+        ):
+            flat, lengths = cells.entries("|")
+            arms, rows = self.arms_in(flat), np.arange(len(cells)).repeat(lengths)
+            is_listed = np.bincount(rows, arms == self.arms_in(shown)[rows], len(cells)) > 0
+            cells.require(is_listed | (lengths == 0), need)
+            yield arms, lengths
+
+    def _bits(self, offers: tuple[IntArray, IntArray]) -> NDArray[np.uint8]:
+        arms, lengths = offers
+        bits = np.zeros((len(lengths), -(-len(self.arms) // 8)), np.uint8)
+        at = np.arange(len(lengths)).repeat(lengths), arms >> 3
+        np.bitwise_or.at(bits, at, (128 >> (arms & 7)).astype(np.uint8))
+        bits[lengths == 0] = 255
+        return bits
+
+    def _rewards(self) -> Iterator[FloatArray]:
+        fill = self.roles.missing_reward or 0.0
+        read = map(self._reward.read, self._column(self.roles.parts.get("reward")))
+        return (np.nan_to_num(r, nan=fill) for r in (self._join.rewards() if self._join else read))
+
+    def _times(self) -> Iterator[FloatArray]:
+        assert self._clock is not None
+        return map(self._clock.read, self._column(self.roles.time))
+
+    def _positions(self) -> Iterator[IntArray]:
+        need = f"but a position must be a whole number from 0 to {MAX_POSITION}"
+        for cells in self._column(self.roles.position):
+            cells.require(np.isin(places := read_numbers(cells), range(MAX_POSITION + 1)), need)
+            yield places.astype(np.int64)
 
 
-def _require(
-    spelling: Spelling, cells: Cells, test: Callable[[FloatArray], Any], need: str
-) -> dict[str, FloatArray]:
-    """The readings under which every cell passes the test. The others are ruled out."""
-    readings = spelling.insist(cells)
-    passing = {name: numbers for name, numbers in readings.items() if test(numbers).all()}
-    if not passing:
-        cells.require(test(next(iter(readings.values()))), f"but {need}")
-    spelling.viable = {name: spelling.viable[name] for name in passing}
-    if len(passing) == 1:
-        spelling.dispute = None
-    return passing
+def _reward_spelling(table: Table, roles: Roles, decimal: str | None) -> Spelling:
+    def is_reward(numbers: FloatArray) -> Any:
+        return (np.abs(numbers) <= LARGEST) | (
+            np.isnan(numbers) & (roles.missing_reward is not None)
+        )
+
+    need = (
+        f"every row needs a finite reward. If none means 0, pass {option('missing_reward', '0')}."
+    )
+    readers = _checked(number_readers(decimal, dash=True) | {"flags": read_flags}, is_reward, need)
+    return Spelling(table[roles.reward] if roles.reward else (), readers).insist()
 
 
-def _ends(numbers: FloatArray) -> tuple[float, float]:
-    return float(numbers.min()), float(numbers.max())
+def _time_spelling(column: Iterable[Cells]) -> Spelling:
+    readers = number_readers(None) | TIME_READERS
+    return Spelling(column, _checked(readers, np.isfinite, "every row needs a time")).insist()
 
 
-def _is_finite(numbers: FloatArray) -> Any:
-    return np.abs(numbers) <= LARGEST
+def _checked(readers: dict[str, Reader], test: Callable[..., Any], need: str) -> dict[str, Reader]:
+    def read(reader: Reader, cells: Cells) -> FloatArray:
+        cells.require(test(numbers := reader(cells)), f"but {need}")
+        return numbers
+
+    return {name: partial(read, reader) for name, reader in readers.items()}
 
 
 def _is_chance(numbers: FloatArray) -> Any:

@@ -4,36 +4,45 @@ import contextlib
 import functools
 import math
 import re
-from collections.abc import Iterable
-from decimal import Decimal
-from types import NoneType
+import unicodedata
 
 import numpy as np
 
-from dynucb.logs._cells import Cells, option
-from dynucb.logs._spelling import Reader, Spelling
+from dynucb.logs._arrow import pa, pc
+from dynucb.logs._cells import Cells
+from dynucb.logs._spelling import Reader
 from dynucb.validation import FloatArray
 
-_WORDS = dict.fromkeys(["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"], math.nan)
-_WORDS |= {"true": 1.0, "false": 0.0}
-_FLAGS = _WORDS | {"yes": 1.0, "y": 1.0, "t": 1.0, "no": 0.0, "n": 0.0, "f": 0.0}
-_PLAIN = str.maketrans("\N{MINUS SIGN}\xa0\u202f'\u2019", "-    ", "$€£¥")
+WORDS = dict.fromkeys(["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"], math.nan)
+_TRUE = "true wahr vrai verdadero vero waar verdadeiro sant sand tosi prawda истина"
+_FALSE = "false falsch faux falso onwaar falskt falsk usann epätosi fałsz ложь"
+_TRUTHS = WORDS | dict.fromkeys(_TRUE.split(), 1.0) | dict.fromkeys(_FALSE.split(), 0.0)
+_FLAGS = _TRUTHS | {"yes": 1.0, "y": 1.0, "t": 1.0, "no": 0.0, "n": 0.0, "f": 0.0}
+_CODES = "aud|brl|cad|chf|cny|czk|dkk|eur|gbp|hkd|huf|inr|jpy|krw|mxn|nok|nzd|pln|sek|sgd|usd|zar"
+_CURRENCY = re.compile(rf" *(?:[$€£¥₹₩]|{_CODES}) *")
+_PLAIN = str.maketrans("\N{MINUS SIGN}'\u2019", "-  ")
 _PATTERNS = {
     mark: re.compile(
         rf"([-+]?)([1-9]\d{{0,2}}(?:[{group} ]\d{{3}})+|\d*)(?:[{mark}](\d*))?(e[-+]?\d+)? ?(%?)"
     )
     for mark, group in (".,", ",.")
 }
-_TYPED = {int, float, Decimal, NoneType}
 _FAULT = "which is not a number, or not written like those above it"
 
 
-def number_of(text: str, mark: str = ".") -> float:
-    """The number in a tidied text whose decimal mark is `mark`. Missing is NaN."""
-    text = text.lower()
-    if text in _WORDS:
-        return _WORDS[text]
-    match = _PATTERNS[mark].fullmatch(text.translate(_PLAIN).strip())
+def number_of(text: str, mark: str = ".", dash: bool = False) -> float:
+    """The number in a tidied text whose decimal mark is `mark`. Missing is NaN.
+
+    As in accounts, (2) is -2, and a dash is 0 beside a currency or with `dash`.
+    """
+    text = unicodedata.normalize("NFKC", text).lower()
+    if text in _TRUTHS:
+        return _TRUTHS[text]
+    bare, is_price = _CURRENCY.subn("", text.translate(_PLAIN), 1)
+    if bare == "-" and (is_price or dash):
+        return 0.0
+    bare = f"-{bare[1:-1].strip()}" if bare[:1] + bare[-1:] == "()" else bare
+    match = _PATTERNS[mark].fullmatch(bare)
     if not match:
         raise ValueError(f"{text!r:.60} is not a number")
     sign, whole, fraction, exponent, percent = match.groups("")
@@ -41,46 +50,37 @@ def number_of(text: str, mark: str = ".") -> float:
     return number / 100 if percent else number
 
 
-def read_numbers(cells: Cells, mark: str) -> FloatArray:
-    if cells.is_numeric or cells.kinds <= _TYPED:  # These have no mark to be misread.
-        with contextlib.suppress(OverflowError):
-            return np.asarray(cells.values, np.float64)
-    joined = "".join(cells.texts)
-    if "_" not in joined and (mark == "." or "." not in joined):  # To Python, 1_2 is twelve.
-        with contextlib.suppress(ValueError):
-            plain = cells.texts if mark == "." else [t.replace(",", ".") for t in cells.texts]
-            return np.array(plain, np.float64)
-    return cells.convert(functools.partial(number_of, mark=mark), _FAULT)
+def read_numbers(cells: Cells, mark: str = ".", dash: bool = False) -> FloatArray:
+    """Arrow converts all that is written plainly, and `number_of` the rest."""
+    if cells.is_numeric:  # These have no mark to be misread.
+        values = (
+            cells.values.cast(pa.string()) if hasattr(cells.values.type, "scale") else cells.values
+        )
+        return np.asarray(values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    if cells.is_time:
+        cells.refuse(0, _FAULT)
+    texts, codes = cells.coded
+    read = functools.partial(number_of, mark=mark, dash=dash)
+    if mark == ".":
+        with contextlib.suppress(pa.ArrowInvalid):
+            return np.asarray(texts.cast(pa.float64()).to_numpy()[codes])
+    plain = pc.match_substring_regex(texts, rf"(?i)^[-+]?(\d+([{mark}]\d*)?(e[-+]?\d+)?|inf)$")
+    known = pc.if_else(plain, pc.replace_substring(texts, ",", "."), None).cast(pa.float64())
+    numbers, others = cells.convert(read, _FAULT, known), texts.filter(pc.invert(plain))
+    if len(found := set(re.findall(_CODES, " ".join(others.to_pylist()).lower()))) > 1:
+        cells.require(
+            ~cells.having(f"(?i).*{max(found)}.*"), "but other rows have another currency"
+        )
+    return numbers
 
 
 def read_flags(cells: Cells) -> FloatArray:
-    if cells.is_numeric:
-        return read_numbers(cells, ".")
-    return cells.convert(lambda text: _FLAGS[text.lower()], _FAULT)
+    return read_numbers(cells) if cells.is_numeric else cells.convert(_flag_of, _FAULT)
 
 
-def number_readers(decimal: str | None) -> dict[str, Reader]:
-    return {mark: functools.partial(read_numbers, mark=mark) for mark in decimal or ".,"}
+def _flag_of(text: str) -> float:
+    return _FLAGS[text.lower()]
 
 
-def settle_marks(spellings: Iterable[Spelling], delimiter: str | None) -> None:
-    """Leave each column one reading. Where 1,234 could be either, the other columns decide."""
-    numeric = [spelling for spelling in spellings if spelling.viable]
-    shown = {mark for s in numeric if len(s.viable) == 1 for mark in s.viable} & {".", ","}
-    for spelling in numeric:
-        mark = next(iter(spelling.viable))
-        if spelling.dispute:
-            text, cell = spelling.dispute
-            if len(shown) == 1:
-                (mark,) = shown
-            elif "," in text or delimiter == ";":
-                raise ValueError(
-                    f"{cell}, and nothing shows whether that marks decimals or thousands. "
-                    f"Give the decimal mark with {option('decimal')}."
-                )
-        spelling.viable = {mark: spelling.viable[mark]}
-
-
-def read_settled(spelling: Spelling, cells: Cells) -> FloatArray:
-    (read,) = spelling.viable.values()
-    return read(cells)
+def number_readers(decimal: str | None, dash: bool = False) -> dict[str, Reader]:
+    return {mark: functools.partial(read_numbers, mark=mark, dash=dash) for mark in decimal or ".,"}

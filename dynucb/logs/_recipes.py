@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from dynucb.explorers import EpsilonGreedy
-from dynucb.logs._cells import option
 from dynucb.logs._design import Design, plan
 from dynucb.logs._items import Items
 from dynucb.logs._log import Log
+from dynucb.logs._text import option
 from dynucb.policies import KINDS, Policy, engine_of, restarted, runs_own_code
 
 #: A policy that is given its users starts with none.
@@ -67,15 +67,24 @@ def _setting(text: str) -> int | float | str | None:
 def design_for(template: Policy, name: str, log: Log, items: Items | None) -> Design:
     """How the policy sees the log. What it cannot use goes into the log's notes."""
     engine = engine_of(template)
-    if engine.per == "user" and log.roles.user is None:
-        raise ValueError(f"{name} learns by user. Name the column of users with {option('user')}.")
+    require_users(engine.per, name, log)
     least, most = log.reward_range
     if least < engine.reward_range[0] or most > engine.reward_range[1]:
         raise ValueError(
             f"{name} takes rewards from 0 to 1, but column {log.roles.reward!r} runs from "
             f"{least:g} to {most:g}"
         )
-    return plan(log, items, engine.per, name, log.notes)
+    return plan(log, items, engine.per, name)
+
+
+def require_users(per: str | None, name: str, log: Log) -> None:
+    if per == "user" and log.roles.user is None:
+        raise ValueError(f"{name} learns by user. Name the column of users with {option('user')}.")
+    if per == "user" and log.stranger:
+        raise ValueError(
+            f"{log.stranger}, but {name} needs a user in every row. The policies bandit, "
+            "recommender and linucb take strangers."
+        )
 
 
 def start(template: Policy, design: Design, seed: int | None) -> Policy:

@@ -1,73 +1,105 @@
-"""What all sources of rows have in common: columns found by name, and read a chunk at a time."""
+"""A source that has been read, once. Its columns can then be gone through in any order."""
 
-import contextlib
-import gzip
-import zlib
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import TextIO, TypeAlias
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from dynucb.logs._cells import Cells, option, text_of
+import numpy as np
 
-CHUNK_ROWS = 8192
+from dynucb.logs._arrow import flattened, pa
+from dynucb.logs._batches import MAX_COLUMNS, Batch, Request
+from dynucb.logs._cells import Cells
+from dynucb.logs._sources import read_source
+from dynucb.logs._spool import Spool
+from dynucb.logs._text import is_under, matches
+from dynucb.notices import progress_bar
 
-Chunk: TypeAlias = dict[str, Cells]
+_UNKNOWN: Any = None  # the length of a progress bar
 
 
 class Table:
-    """Rows that can be read more than once. `_read` and `header` are for a source to fill in."""
+    """`optional` names may be absent. If `sparse`, an absent number is 0 and text a category."""
 
-    name: str
-    header: list[str]
-    delimiter: str | None = None
+    def __init__(
+        self,
+        source: Any,
+        role: str,
+        request: Request,
+        progress: bool = False,
+        optional: Iterable[str] = (),
+        sparse: bool = False,
+    ) -> None:
+        self.name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"the {role}"
+        self._spool, self._sparse, self._numeric = Spool(), sparse, set[str]()
+        #: The columns that were read, under the names asked for, and each one's own name.
+        self.labels: dict[str, str] = {}
+        self.sizes: list[int] = []
+        self.delimiter: str | None = None
+        needed, header = [name for name in request.names if name not in optional], dict[str, Any]()
+        with progress_bar("Reading", _UNKNOWN, progress) as show:
+            for batch in read_source(source, self.name, request):
+                batch = batch._replace(table=flattened(batch.table))
+                self._add(batch, request, () if batch.is_sparse else needed)
+                header |= dict.fromkeys(batch.header)
+                show(sum(self.sizes))
+        self.n_rows = sum(self.sizes)
+        if not self.n_rows:
+            raise ValueError(f"{self.name} is empty: it has no rows")
+        for name in needed:
+            if not self.under(name):
+                raise batch._replace(source=self.name, header=list(header)).lacks(name)
 
-    def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
-        """The cells of these columns. No chunk is empty."""
-        return self._read({name: self.position(name) for name in names})
+    def _add(self, batch: Batch, request: Request, needed: Iterable[str]) -> None:
+        labels = batch.table.column_names
+        at = {name: j for name in request.names if (j := batch.position(name)) is not None}
+        for name in needed:
+            if name not in at and not any(is_under(label, name) for label in labels):
+                raise batch.lacks(name)
+        for j, label in enumerate(labels):
+            if j not in at.values() and request.wants(label):
+                at[label.strip()] = batch.position(label) or 0
+        if len(self.labels.keys() | at) > MAX_COLUMNS:
+            raise ValueError(f"{self.name} has more than {MAX_COLUMNS:,} columns, the limit")
+        if len(batch.rows):
+            for name, j in at.items():
+                cells = Cells(batch.source, name, batch.rows, batch.table.column(j))
+                cells.is_categorical |= self._sparse and cells.is_text and not cells.is_empty()
+                self._spool.add((name, len(self.sizes)), cells)
+                self.labels[name] = labels[j]
+                self._numeric |= {name} if cells.is_numeric else set()
+            self._spool.add(None, (batch.source, batch.rows))
+            self.sizes.append(len(batch.rows))
+            self.delimiter = batch.delimiter
 
-    def _read(self, positions: dict[str, int]) -> Iterator[Chunk]:
-        raise NotImplementedError
+    def under(self, name: str) -> list[str]:
+        """The column of this name, or else those that are nested in it."""
+        nested = [key for key in self.labels if is_under(key, name)]
+        if name not in self.labels or (nested and all(c.is_empty() for c in self[name])):
+            return nested
+        return [name]
 
-    def is_categorical(self, name: str) -> bool:
-        """Whether the source has declared that a column holds categories."""
-        return False
-
-    def position(self, name: str) -> int:
-        found = matches(name, self.header)
-        if not found:
-            raise ValueError(self._lacks(name))
-        if len(found) > 1:
-            raise ValueError(f"{self.name} has {len(found)} columns named {name!r}. Rename one.")
-        return found[0]
-
-    def _lacks(self, name: str) -> str:
-        listed = ", ".join(f"{column!r:.60}" for column in self.header[:12]) or "none"
-        more = f" and {len(self.header) - 12} more" if len(self.header) > 12 else ""
-        return f"{self.name} has no column {name!r}. Its columns are {listed}{more}."
-
-
-def folded(name: str) -> str:
-    return text_of(name).casefold()
+    def __getitem__(self, name: str) -> Iterator[Cells]:
+        """A column, batch by batch."""
+        if name not in self.labels:
+            if not (found := matches(name, list(self.labels))):
+                raise ValueError(f"{name!r} is not one column of {self.name}: {self.under(name)}")
+            name = list(self.labels)[found[0]]
+        for number, (source, rows) in enumerate(self._spool[None]):
+            cells = next(self._spool[name, number], None)
+            if self._sparse and name in self._numeric and (cells is None or cells.is_numeric):
+                values = cells.values.cast(pa.float64()) if cells else pa.array(np.zeros(len(rows)))
+                cells = Cells(source, name, rows, values.fill_null(0.0))
+            yield cells or Cells(source, name, rows, pa.nulls(len(rows)))
 
 
-def matches(name: str, header: Sequence[str]) -> list[int]:
-    """Where a name stands. Letter case counts only where it tells two columns apart."""
-    wanted = folded(name)
-    alike = [j for j, column in enumerate(header) if folded(column) == wanted]
-    return [j for j in alike if text_of(header[j]) == text_of(name)] or alike
-
-
-@contextlib.contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
-    """A text file, which may be gzipped. What goes wrong while it is read is put into words."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding=encoding, newline="") as file:
-            yield file
-    except UnicodeError as error:
-        raise ValueError(
-            f"{path} is not {encoding} text ({getattr(error, 'reason', error)}). Name its encoding "
-            f"with {option('encoding')}: Excel writes cp1252, or utf-16 for Unicode text."
-        ) from None
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{path} is not a whole gzip file: {error}") from None
+def count_texts(column: Iterable[Cells], most: int | None = None) -> Counter[str]:
+    """How often each text occurs. Past twice `most` different ones, the rarest are let go."""
+    counts = Counter[str]()
+    for cells in column:
+        texts, codes = cells.coded
+        for text, count in zip(texts.to_pylist(), np.bincount(codes).tolist(), strict=True):
+            counts[text] = counts.get(text, 0) + count
+        if most and len(counts) > 2 * most:
+            counts = Counter(dict(counts.most_common(most)))
+    return counts

@@ -1,4 +1,4 @@
-"""The time column. It only puts the rows in order, so any unit will do."""
+"""Dates and times, as seconds since 1970."""
 
 import contextlib
 import functools
@@ -7,8 +7,9 @@ from datetime import datetime
 
 import numpy as np
 
+from dynucb.logs._arrow import pa
 from dynucb.logs._cells import Cells
-from dynucb.logs._numbers import number_readers
+from dynucb.logs._numbers import WORDS
 from dynucb.logs._spelling import Reader, Spelling
 from dynucb.validation import FloatArray
 
@@ -23,14 +24,13 @@ _FAULT = "which is not a time, or not written like those above it. Write it as 2
 
 
 def seconds_of(text: str, day_first: bool) -> float:
+    """A time without a zone counts as UTC. Missing is NaN."""
+    if text.lower() in WORDS:
+        return WORDS[text.lower()]
     try:
-        return _seconds(datetime.fromisoformat(text))
+        time = datetime.fromisoformat(text)
     except ValueError:
-        return _seconds(datetime.fromisoformat(_as_iso(text.lower(), day_first)))
-
-
-def _seconds(time: datetime) -> float:
-    """Since 1970. A time without a zone counts as UTC."""
+        time = datetime.fromisoformat(_as_iso(text.lower(), day_first))
     return time.timestamp() if time.tzinfo else (time - _EPOCH).total_seconds()
 
 
@@ -53,44 +53,25 @@ def _as_iso(text: str, day_first: bool) -> str:
     return f"{date}T{hour:02}{match['rest'] or ''}{match['zone'] or ''}"
 
 
-def _read_dates(cells: Cells, day_first: bool) -> FloatArray:
-    with contextlib.suppress(ValueError):  # Few times repeat, so finding those would not pay.
-        times = map(datetime.fromisoformat, map(str.strip, cells.texts))
-        return np.fromiter(map(_seconds, times), np.float64)
+def _read_times(cells: Cells, day_first: bool) -> FloatArray:
+    """Arrow converts ISO 8601, and `seconds_of` any other spelling."""
+    values, codes = (cells.values, slice(None)) if cells.is_time else cells.coded
+    for zone in None, "UTC":
+        with contextlib.suppress(pa.ArrowInvalid):
+            ticks = values.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64())
+            return np.asarray(ticks.to_numpy(zero_copy_only=False)[codes] / 1e6)
     return cells.convert(functools.partial(seconds_of, day_first=day_first), _FAULT)
 
 
-class Clock:
-    """A survey of the time column: how it is written, and whether it is in order already."""
+TIME_READERS: dict[str, Reader] = {
+    "day first": functools.partial(_read_times, day_first=True),
+    "month first": functools.partial(_read_times, day_first=False),
+}
 
-    def __init__(self) -> None:
-        dates: dict[str, Reader] = {
-            "day first": functools.partial(_read_dates, day_first=True),
-            "month first": functools.partial(_read_dates, day_first=False),
-        }
-        self._spelling = Spelling(dates | number_readers(None))
-        #: The latest time under each reading by which the rows are in order so far.
-        self._latest = dict.fromkeys(self._spelling.viable, -np.inf)
 
-    def see(self, cells: Cells) -> None:
-        readings = self._spelling.insist(cells)
-        cells.require(np.isfinite(next(iter(readings.values()))), "but every row needs a time")
-        self._latest = {
-            name: times[-1]
-            for name, times in readings.items()
-            if name in self._latest and (np.diff(times, prepend=self._latest[name]) >= 0).all()
-        }
-
-    def reader(self) -> Reader | None:
-        """How to read the times, or None if the rows need no sorting."""
-        if self._latest:
-            return None
-        viable, dispute = self._spelling.viable, self._spelling.dispute
-        if "." in viable:
-            return viable["."]
-        if dispute:
-            raise ValueError(
-                f"{dispute[1]}, and nothing shows whether the day or the month comes first. "
-                "Write the dates as 2024-01-31, or sort the log by time."
-            )
-        return next(iter(viable.values()))
+def require_one_order(spelling: Spelling, otherwise: str = "") -> None:
+    if spelling.dispute and spelling.reading in TIME_READERS:
+        raise ValueError(
+            f"{spelling.dispute}, and nothing shows whether the day or the month comes first. "
+            f"Write the dates as 2024-01-31{otherwise}."
+        )

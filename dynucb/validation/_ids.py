@@ -125,6 +125,10 @@ class Coded(NamedTuple):
 
 def encode(name: str, values: Any) -> Coded:
     """Check a column of ids, and number them in order of first appearance."""
+    if type(values) is Lookup and values.names is not None:
+        used, codes = _encode_integers(values.codes)
+        distinct, merged = encode(name, [values.names[int(code)] for code in used])
+        return Coded(distinct, merged[codes])
     if hasattr(values, "to_numpy"):
         values = values.to_numpy()
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "iu":

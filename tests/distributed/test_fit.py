@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from dynucb import AutoUCB, DynUCB, GradientLinUCB, LinUCB
 from dynucb.distributed import _fit, fit
 from dynucb.distributed._layout import Layout
-from dynucb.distributed._parquet import find_files
 from dynucb.distributed._summing import add_up, sum_files, unpack
 from dynucb.engine import adopt
+from dynucb.logs import find_files
 from dynucb.policies import emptied, engine_of
 from tests.distributed.evidence import (
     DIM,
@@ -113,7 +113,7 @@ def test_a_bad_row_fails_the_job_with_its_file_and_leaves_nothing(tmp_path, monk
     pq.write_table(LOG[:3].set_column(3, "r", [[0.0, 1.0, np.nan]]), "part-1b.parquet")
     before, template = set(tmp_path.rglob("*")), KINDS["DynUCB"]()
     monkeypatch.setattr(_fit.ShardedPolicy, "_open", lambda *_: pytest.fail("a shard was started"))
-    with pytest.raises(ValueError, match=r"^\S*part-1b\.parquet, row 3: column 'r' holds nan"):
+    with pytest.raises(ValueError, match=r"^column 'r' in row 3 of \S*part-1b\.parquet is empty"):
         fit(".", template, n_shards=2, **COLUMNS)
     assert (set(tmp_path.rglob("*")), template.n_updates) == (before, 0)
 

@@ -11,7 +11,8 @@ import pytest
 
 from dynucb.distributed import _parquet
 from dynucb.distributed._layout import Layout
-from dynucb.distributed._parquet import find_files
+from dynucb.distributed._parquet import rows_of
+from dynucb.logs import find_files
 
 CLEAN = {"x": [0.5, 2.0, 4.0], "y": [1.0, 0.0, 3.0], "r": [1.0, 0.0, 1.0], "u": [7, 8, 7]}
 LAYOUT = Layout(("x", "y"), "r", None, "u", 2)
@@ -21,7 +22,7 @@ def read(log, layout=LAYOUT):
     return sorted(
         (*x, r, rows.owners.distinct[code])
         for file in find_files(log)
-        for rows in file.rows(layout)
+        for rows in rows_of(file, layout)
         for x, r, code in zip(rows.features, rows.rewards, rows.owners.codes, strict=True)
     )
 
@@ -72,25 +73,24 @@ def test_one_column_can_hold_all_features_and_ids_can_be_categories(tmp_path):
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"r": [1.0, 0.0, None]}, "row 3: column 'r' is missing"),
-        ({"u": [7, None, 7]}, "row 2: column 'u' is missing"),
-        ({"u": [7, 8, 7.5]}, "row 3: column 'u' holds 7.5"),
-        ({"u": [7, 8, 2.0**60]}, "row 3: column 'u' holds"),
-        ({"u": [b"a", b"b", b"c"]}, "column 'u' holds binary"),
-        ({"y": [1.0, 0.0, np.inf]}, "row 3: column 'y' holds inf"),
-        ({"y": ["1", "0", "3"]}, "column 'y' holds string"),
-        ({"y": pd.date_range("2020", periods=3)}, "column 'y' holds timestamp"),
-        ({"y": [[1.0], [None], [3.0]]}, "row 2: column 'y' holds nan"),
-        ({"y": [[1.0], [2.0, 2.0], [3.0]]}, "row 2: column 'y' has 2 numbers"),
-        ({"y": [[1.0], [2.0], [3.0, 3.0]]}, "row 3: the features come to 3 numbers"),
+        ({"r": [1.0, 0.0, None]}, "'r' in row 3 .* is empty"),
+        ({"u": [7, None, 7]}, "'u' in row 2 .* is empty"),
+        ({"u": [7, 8, 7.5]}, "'u' in row 3 .* is '7.5'"),
+        ({"u": [7, 8, 2.0**60]}, "'u' in row 3 .* has rounded the ids"),
+        ({"y": [1.0, 0.0, np.inf]}, "'y' in row 3 .* is 'inf'"),
+        ({"y": ["1", "0", "3"]}, "'y' in row 1 .* not stored as a number"),
+        ({"y": pd.date_range("2020", periods=3)}, "'y' in row 1 .* not stored as a number"),
+        ({"y": [[1.0], [None], [3.0]]}, "'y' in row 2 .* is empty"),
+        ({"y": [[1.0], [2.0, 2.0], [3.0]]}, "'y' in row 2 .* other rows have 1 number"),
+        ({"y": [[1.0], [2.0], [3.0, 3.0]]}, "row 3 .* the features come to 3 numbers"),
         ({"r": None}, "has no column 'r'"),
-        ({"w": [1, 1, -1]}, "row 3: column 'w' holds -1"),
+        ({"w": [1, 1, -1]}, "'w' in row 3 .* is '-1'"),
     ],
 )
 def test_a_fault_is_named_with_its_file_and_row(tmp_path, monkeypatch, columns, message):
     monkeypatch.setattr(_parquet, "_BATCH_NUMBERS", 4)
     saved(tmp_path, **columns)
-    with pytest.raises(ValueError, match=rf"log\.parquet.*{message}"):
+    with pytest.raises(ValueError, match=rf"(?=.*log\.parquet).*{message}"):
         read(tmp_path, LAYOUT._replace(weight="w" if "w" in columns else None))
 
 
@@ -115,8 +115,25 @@ def test_paths_that_are_wrong_are_refused(tmp_path):
         read(7)
 
 
-def test_a_folder_named_007_is_not_read_as_7(tmp_path):
-    log = pa.table(CLEAN | {"u": ["007", "008", "007"]})
-    pq.write_to_dataset(log, tmp_path, partition_cols=["u"])
-    with pytest.raises(ValueError, match="could be text, or the number 7"):
-        read(tmp_path)
+@pytest.mark.parametrize(
+    ("ids", "read_as"),
+    [
+        (["007", "8", "007"], ["007", "8", "007"]),
+        (["7", "3000000000", "7"], [7, 3_000_000_000, 7]),
+        (["a/b", "é", "a/b"], ["a/b", "é", "a/b"]),
+    ],
+)
+def test_ids_in_folder_names_are_ints_only_if_all_are_written_as_ints(tmp_path, ids, read_as):
+    pq.write_to_dataset(pa.table(CLEAN | {"u": ids}), tmp_path, partition_cols=["u"])
+    assert (
+        [row[-1] for row in read(tmp_path)]
+        == [row[-1] for row in read(f"file://{tmp_path}")]
+        == read_as
+    )
+
+
+def test_ids_follow_the_rules_of_all_logs(tmp_path):
+    saved(tmp_path, u=[b"ann", b"bo ", b"ann"])
+    assert [row[-1] for row in read(tmp_path / "*.parquet")] == ["ann", "bo", "ann"]
+    saved(tmp_path, u=[Decimal("7.0"), Decimal("8.0"), Decimal("7.0")])
+    assert [row[-1] for row in read(tmp_path)] == CLEAN["u"]

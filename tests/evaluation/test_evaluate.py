@@ -200,7 +200,7 @@ def test_any_valid_log_gives_valid_json_and_ordered_intervals(rows):
         ({"x": {"z": 1}}, {}, ValueError, "never shows"),
         ("uniform", {"reward_model": LogisticRegression()}, TypeError, "regressor"),
         ("uniform", {"position": "user"}, ValueError, "5 positions, but the log has only 4"),
-        ("uniform", {"propensity": None}, TypeError, "propensity must be"),
+        ("uniform", {"propensity": 0.25}, TypeError, "propensity must be"),
     ],
 )
 def test_bad_input(policies, options, error, fault):
@@ -220,13 +220,23 @@ def test_one_frame_of_chances_is_one_policy():
     assert found.policies["DataFrame"] == evaluate(LOG, {"a": {"a": 1}}).policies["a"]
 
 
-@pytest.mark.parametrize(("name", "kinds"), [("linucb", 3), ("linucb:per=user", 15)])
-def test_a_policy_is_asked_once_for_rows_that_look_alike(name, kinds, monkeypatch):
-    columns = {"features": "segment", "user": "user"}
-    fitted = dynucb.fit(pd.DataFrame(LOG)[:200], name, arm="arm", reward="reward", **columns)
-    log, asked, ask = pd.DataFrame(LOG)[200:600], [], dynucb.LinUCB.probabilities
+@pytest.mark.parametrize(("per", "kinds"), [("arm", 3), ("user", 15)])
+def test_a_policy_is_asked_once_for_rows_that_look_alike(per, kinds):
+    class Watched(dynucb.LinUCB):
+        def select(self, *arguments):
+            return super().select(*arguments)
+
+        def probabilities(self, *arguments):
+            asked.append(1)
+            return super().probabilities(*arguments)
+
+    columns, asked = {"features": "segment", "user": "user"}, []
+    log = pd.DataFrame(LOG)[200:600].assign(user=lambda log: log["user"] * (per == "user"))
+    fitted = dynucb.fit(
+        pd.DataFrame(LOG)[:200], Watched(1, per=per), arm="arm", reward="reward", **columns
+    )
     chances = pd.DataFrame(map(fitted.probabilities, log.to_dict("records")), columns=ARMS)
-    monkeypatch.setattr(dynucb.LinUCB, "probabilities", lambda *a: asked.append(1) or ask(*a))
+    asked.clear()
     found = evaluate(log, {"saved": fitted, "stated": chances}, **columns)
     assert found.policies["saved"] == found.policies["stated"]
     assert len(asked) == kinds

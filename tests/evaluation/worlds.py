@@ -42,3 +42,21 @@ def evaluate(log, policies, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         return dynucb.evaluate(log, policies, **ROLES | options)
+
+
+def seasonal(n_rows, seed):
+    """The arm c pays 0.5 and the others 0.1, but it is on offer in only half the rows."""
+    random = np.random.default_rng(seed)
+    counts = random.integers(2, 4, size=n_rows)
+    arms = random.integers(counts)
+    clicks = random.random(n_rows) < np.where(arms == 2, 0.5, 0.1)
+    offers = np.where(counts == 3, "a|b|c", "a|b")
+    return {"arm": ARMS[arms], "reward": clicks, "p": 1 / counts, "on": offers}
+
+
+def regulars(sizes, seed):
+    """Users with these many rows each, and tastes of their own. Over all users, arms pay 0.3."""
+    random, users = np.random.default_rng(seed), np.repeat(np.arange(len(sizes)), sizes)
+    tastes, arms = random.beta(0.6, 1.4, (len(sizes), 2)), random.integers(2, size=len(users))
+    clicks = random.random(len(users)) < tastes[users, arms]
+    return {"arm": ARMS[arms], "reward": clicks, "p": np.full(len(users), 0.5), "user": users}

@@ -7,6 +7,7 @@ import warnings
 import numpy as np
 
 import dynucb
+from dynucb.logs import Dialect, Log, Roles
 
 HEADER = ["time", "user", "arm", "city", "income", "member", "click", "p"]
 FEATURES = ["city", "income", "member"]
@@ -62,6 +63,17 @@ def saved(content, name="log.csv"):
     with open(name, "wb") as file:  # noqa: PTH123
         file.write(content.encode() if isinstance(content, str) else content)
     return name
+
+
+def read(source, format=None, **roles):
+    """The rows as they were understood: each one's arm, reward, user and raw features."""
+    log = Log(
+        source, Roles(**{"arm": "ad", "reward": "click"} | roles), Dialect(format=format), False
+    )
+    rows = log.load(log.values(None))
+    columns = {"ad": np.array(log.arms)[rows.arms], "click": rows.rewards} | rows.values
+    columns |= {"u": rows.users} if "user" in roles else {}
+    return {name: column.tolist() for name, column in columns.items()}
 
 
 def outcome(log, **options):

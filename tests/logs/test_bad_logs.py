@@ -41,7 +41,7 @@ def test_a_bad_cell(column, text, fault):
 
 
 def test_rows_are_numbered_as_in_a_spreadsheet(monkeypatch):
-    monkeypatch.setattr("dynucb.logs._delimited.CHUNK_ROWS", 7)
+    monkeypatch.setattr("dynucb.logs._delimited.BLOCK", 200)
     head, *body = with_cell(with_cell(ROWS, 3, "city", "two\nlines"), 60, "click", "")
     with pytest.raises(ValueError, match="row 63 of"):
         outcome(saved([["title"], [], head, [], *body]))
@@ -66,11 +66,12 @@ def test_rows_of_a_frame_are_numbered_by_position():
         ([*ROWS[:9], [*ROWS[9], "x"], *ROWS[10:]], "log.csv", "row 10 of log.csv has 9 field"),
         (TEXT + '"2024', "log.csv", "row 122 of log.csv cannot be read"),
         ([*ROWS, [*ROWS[-1][:2], "Total", *ROWS[-1][3:]]], "log.csv", "row of totals"),
-        (TEXT.encode("cp1252"), "log.csv", "--encoding"),
-        (TEXT.encode("utf-16"), "log.csv", "--encoding"),
+        (TEXT.encode() + b"\x81\xe9", "log.csv", "not utf-8 text.*--encoding"),
+        (TEXT.encode("utf-16-le"), "log.csv", "--encoding"),
         (gzip.compress(TEXT.encode())[:-99], "log.csv.gz", "not a whole gzip file"),
         (TEXT, "log.parquet", "cannot be read as Parquet"),
-        (TEXT, "log.xlsx", "Save it as CSV"),
+        (TEXT, "log.xlsx", "cannot be read as a spreadsheet"),
+        ('[{"arm": 1},', "log.json", "neither JSON nor JSON Lines.*line 1"),
         ('{"arm": 1}\n[1]', "log.jsonl", "row 2 of log.jsonl is not a JSON object"),
         ('{"arm": 1}', "log.jsonl", "no column 'click'"),
     ],
@@ -124,11 +125,12 @@ def test_a_bad_option(options, error, fault):
     ("log", "error", "fault"),
     [
         ("nowhere.csv", FileNotFoundError, "does not exist"),
-        (".", ValueError, "single file"),
+        (".", ValueError, "there are no files"),
+        ("*.csv", FileNotFoundError, "does not exist"),
         (ROWS, TypeError, "must be a data frame"),
         (as_columns(ROWS) | {"p": [0.5]}, ValueError, "differ in length"),
         (as_columns(ROWS) | {"p": 0.5}, TypeError, "a value for each row"),
-        (as_columns(ROWS) | {"city": [[1, 2]] * 120}, ValueError, "row 0 .* not a single value"),
+        (as_columns(ROWS) | {"arm": [[1, 2]] * 120}, ValueError, "row 0 .* not a single value"),
     ],
 )
 def test_a_bad_source(log, error, fault):
@@ -143,5 +145,5 @@ def test_too_many_arms_are_refused():
 
 
 def test_a_column_that_is_a_dict_is_refused():
-    with pytest.raises(TypeError, match="column 'arm' of the log must hold a value for each row"):
+    with pytest.raises(TypeError, match="column 'time' of the log must hold a value for each row"):
         outcome(pd.DataFrame(as_columns(ROWS)).to_dict())

@@ -144,10 +144,12 @@ def test_a_failure_is_one_message_and_writes_nothing(arguments, fault, capsys, m
     assert {file: file.read_bytes() for file in Path().iterdir()} == before
 
 
-@pytest.mark.parametrize("extra", [[], ["--propensity", "p", "--plot", "a.doc"], ["--seed", "-1"]])
+@pytest.mark.parametrize(
+    "extra", [[], ["--reward", "click", "--plot", "a.doc"], ["--reward", "click", "--seed", "-1"]]
+)
 def test_wrong_use_exits_with_2(extra):
     with pytest.raises(SystemExit, match="2"):
-        main(["evaluate", "log.csv", *COLUMNS[:4], *extra])
+        main(["evaluate", "log.csv", *COLUMNS[:2], *extra])
 
 
 @pytest.mark.parametrize("command", ["fit", "evaluate", "inspect"])
@@ -172,7 +174,7 @@ def test_serving_loads_no_reader_and_no_scikit_learn():
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert not {"duckdb", "pandas", "rich", "sklearn"} & set(loaded)
+    assert not {"pyarrow", "pandas", "rich", "sklearn"} & set(loaded)
 
 
 def test_a_fit_with_nothing_to_draw_is_no_failure(capsys):

@@ -4,15 +4,16 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import dynucb
+from dynucb.logs._batches import Dialect
 from dynucb.logs._fit import fit_log
 from dynucb.logs._log import Log
 from dynucb.logs._recipes import RECIPES
 from dynucb.logs._roles import Roles
-from dynucb.logs._sources import Dialect
 from tests.logs.samples import FEATURES, ROLES, as_columns, sample, saved
 
 ITEMS = {"arm": ["new", "NA", "01", "café"], "price": [9, 1, 2, 3], "kind": ["x", "y", "y", "x"]}
@@ -172,19 +173,35 @@ def test_rows_that_are_appended_meanwhile_are_left_for_next_time():
     assert fit_log(log, None, dynucb.LinUCB(1, per="arm"), 0).policy.n_updates == 1
 
 
-def test_a_file_is_never_held_in_memory(monkeypatch):
-    monkeypatch.setattr("dynucb.logs._delimited.CHUNK_ROWS", 500)
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"time": "x"}, {"rewards": "log.csv", "id": "id"}],
+    ids=["plain", "out of order", "joined"],
+)
+def test_a_file_is_never_held_in_memory(options, monkeypatch):
+    monkeypatch.setattr("dynucb.logs._delimited.BLOCK", 2**17)
+    monkeypatch.setattr("dynucb.logs._spool._IN_MEMORY", 1)
+    monkeypatch.setattr("dynucb.logs._join.PART_ROWS", 2**15)
+    monkeypatch.setattr("dynucb.logs._log.PART_ROWS", 2**15)
 
     def peak(n_rows):
-        path = saved([["arm", "reward", "x"], *([i % 7, i % 2, i % 11] for i in range(n_rows))])
-        tracemalloc.start()
-        dynucb.fit(path, arm="arm", reward="reward", features="x")
-        most = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return most
+        lines = (f"{i},{i % 7},{i % 2},{i % 1009}\n" for i in range(n_rows))
+        path, pool = saved("id,arm,reward,x\n" + "".join(lines)), pa.default_memory_pool()
+        arrow, learn = [], dynucb.LinUCB.learn
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                dynucb.LinUCB,
+                "learn",
+                lambda *a, **k: arrow.append(pool.bytes_allocated()) or learn(*a, **k),
+            )
+            tracemalloc.start()
+            dynucb.fit(path, arm="arm", reward="reward", features="x", encoding="utf-8", **options)
+            most = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+        return most + max(arrow)
 
     peak(100)
-    assert peak(20_000) - peak(2_000) < 18_000 * 12  # Even as arrays, a row takes 48 bytes.
+    assert peak(180_000) - peak(98_000) < 82_000 * 12  # Even as arrays, a row takes 48 bytes.
 
 
 def test_users_that_were_saved_as_floats_are_warned_of():

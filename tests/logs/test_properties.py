@@ -7,11 +7,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dynucb.logs._cells import text_of
+from dynucb.logs._batches import Dialect
 from dynucb.logs._log import Log
 from dynucb.logs._numbers import number_of
 from dynucb.logs._roles import Roles
-from dynucb.logs._sources import Dialect
+from dynucb.logs._text import text_of
 from dynucb.logs._times import seconds_of
 from tests.logs.samples import as_text, saved
 
@@ -37,7 +37,7 @@ def test_every_row_comes_back(rows, delimiter, quoting, mark):
     dialect = {"delimiter": delimiter, "quoting": quoting, "lineterminator": "\r\n"}
     path = saved(as_text([["Arm", "User", "Reward"], *cells], **dialect))
     log = Log(path, Roles("arm", "reward", user="user"), Dialect(decimal=mark), progress=False)
-    read = log.load()
+    read = log.load({})
     found = zip([log.arms[i] for i in read.arms], read.users, read.rewards, strict=True)
     assert list(found) == [(arm.strip(), user.strip(), reward) for arm, user, reward in rows]
 

@@ -3,7 +3,6 @@
 import csv
 import gzip
 import json
-import sys
 import unicodedata
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
@@ -67,6 +66,11 @@ FORMS = {
     "trailing delimiter in the header": [[*HEAD, ""], *BODY],
     "trailing delimiter below it": [HEAD, *([*row, ""] for row in BODY)],
     "quoted line ends": [["a\nnote", *HEAD], *(['two\r\n"lines"', *row] for row in BODY)],
+    "a space after each comma": "".join(", ".join(f'"{c}"' for c in row) + "\n" for row in ROWS),
+    "doubled line ends": TEXT.replace("\n", "\r\r\n"),
+    "files end to end": as_text(ROWS[:50]) + "\ufeff" + as_text([HEAD, *ROWS[50:]]),
+    "German flags": changed(ROWS, click={"0": "FALSCH", "1": "WAHR"}.get),
+    "currency codes": changed(ROWS, income=lambda text: f"{text} EUR"),
     "columns reversed": [row[::-1] for row in ROWS],
     "newest first": dated("%Y-%m-%dT%H:%M:%SZ"),
     "day first": dated("%d/%m/%Y %H:%M"),
@@ -86,8 +90,12 @@ def test_a_saved_form(form, clean):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
-def test_an_encoding_that_is_named(encoding, clean):
-    assert outcome(saved(TEXT.encode(encoding)), encoding=encoding) == clean
+def test_an_encoding_needs_no_name(encoding, clean):
+    assert outcome(saved(TEXT.encode(encoding))) == outcome("log.csv", encoding=encoding) == clean
+
+
+def test_a_rare_encoding_that_is_named(clean):
+    assert outcome(saved(TEXT.encode("mac-roman")), encoding="mac-roman") == clean
 
 
 def test_a_rare_delimiter_that_is_named(clean):
@@ -119,13 +127,6 @@ def test_parquet_under_any_name_and_beside_its_look_alikes(name, clean):
     assert outcome(name, arm='the "arm"; --') == clean
 
 
-def test_only_parquet_needs_the_extra(clean, monkeypatch):
-    monkeypatch.setitem(sys.modules, "duckdb", None)
-    assert outcome(typed()) == outcome(saved(TEXT)) == clean
-    with pytest.raises(ImportError, match="extra, logs"):
-        outcome(saved("", "log.parquet"))
-
-
 def test_data_frames(clean):
     frame = typed()
     assert outcome(frame.convert_dtypes()) == clean
@@ -134,12 +135,12 @@ def test_data_frames(clean):
 
 
 def test_the_size_of_a_chunk_does_not_show(clean, monkeypatch):
-    monkeypatch.setattr("dynucb.logs._delimited.CHUNK_ROWS", 7)
+    monkeypatch.setattr("dynucb.logs._delimited.BLOCK", 200)
     assert outcome(saved(FORMS["day first"])) == outcome(saved(FORMS["empty rows"])) == clean
 
 
 def test_chunks_with_quotes_and_without_may_alternate(monkeypatch):
-    monkeypatch.setattr("dynucb.logs._delimited.CHUNK_ROWS", 7)
+    monkeypatch.setattr("dynucb.logs._delimited.BLOCK", 200)
     plain = changed(ROWS, city=lambda text: text.replace(",", ""))
     noted = [["a\nb" if i % 20 == 7 else "note", *row] for i, row in enumerate(plain)]
     noted.insert(40, [""] * 9)

@@ -143,6 +143,15 @@ def test_files_of_format_1_still_load(name):
     assert "fitted to rows of this log" in str(notes[0].message)
 
 
+def test_dates_lists_vectors_and_item_axes_need_format_2_and_keep_opening():
+    path = FORMAT1.with_name("format2") / "columns.npz"
+    policy, kept = dynucb.load(path), json.loads(path.with_suffix(".json").read_text())
+    assert policy.predict(kept["row"], arms=[0, 1, 2]).mean == pytest.approx(kept["means"])
+    for each, version in (policy, 2), (fit(), 1):
+        each.save("again.npz")
+        assert _archive.read("again.npz").header["version"] == version
+
+
 @pytest.mark.parametrize(
     ("change", "fault"),
     [

@@ -1,0 +1,67 @@
+"""JSON: an object on each line, or one array of objects."""
+
+import contextlib
+import io
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any, TextIO
+
+from dynucb.logs._arrow import pa, pa_json
+from dynucb.logs._batches import Batch, Request, from_records
+from dynucb.logs._delimited import BLOCK
+
+
+def read_json(name: str, file: TextIO, request: Request) -> Iterator[Batch]:
+    """Rows are numbered as lines, or by their place in the array, from 1."""
+    text, first = (file.read(BLOCK) + file.readline()).replace("\ufeff", ""), 1
+    opening, _, rest = text.strip().replace("\r", "\n").partition("\n")
+    if opening and not (rest and opening.startswith("{") and opening.rstrip().endswith("}")):
+        yield from from_records(name, _document(name, text + file.read(), request), request)
+        return
+    while text:
+        lines = list(io.StringIO(text, newline=None))
+        table = _parse_regular(name, lines, text, first)
+        if table is not None and len(table) == len(lines):
+            yield Batch(name, range(first, first + len(lines)), table, table.column_names, True)
+        else:
+            yield from from_records(name, objects_in(name, lines, first), request)
+        text, first = (file.read(BLOCK) + file.readline()).replace("\ufeff", ""), first + len(lines)
+
+
+def _parse_regular(name: str, lines: list[str], text: str, first: int) -> Any:
+    """Arrow's parser, if all keeps the types of the first lines. Unasked, it would guess dates."""
+    head, data = [record for _, record in objects_in(name, lines[:100], first)], text.encode()
+    with contextlib.suppress(pa.ArrowException, OverflowError, TypeError):
+        schema = pa.schema([field for field in pa.array(head).type if field.type != pa.null()])
+        reading = pa_json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+        return pa_json.read_json(pa.py_buffer(data), reading, pa_json.ParseOptions(schema))
+    return None
+
+
+def objects_in(name: str, lines: Iterable[str], first: int = 1) -> Iterator[tuple[int, Any]]:
+    for row, line in enumerate(lines, first):
+        if line := line.strip("\ufeff \t\r\n"):
+            try:
+                record = json.loads(line)
+            except (ValueError, RecursionError):
+                record = line
+            yield row, _as_record(record, name, row)
+
+
+def _document(name: str, text: str, request: Request) -> Iterator[tuple[int, Any]]:
+    """An array, an object whose one array of objects is the log, or a single row."""
+    try:
+        found = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{name} is neither JSON nor JSON Lines: {error}") from None
+    if isinstance(found, dict) and not any(map(request.wants, found)):
+        arrays = [v for v in found.values() if isinstance(v, list) and v and type(v[0]) is dict]
+        found = arrays[0] if len(arrays) == 1 else found
+    for row, record in enumerate(found if isinstance(found, list) else [found], 1):
+        yield row, _as_record(record, name, row)
+
+
+def _as_record(record: Any, name: str, row: int) -> dict[str, Any]:
+    if not isinstance(record, dict):
+        raise ValueError(f"row {row} of {name} is not a JSON object: {record!r:.60}")
+    return record
