@@ -1,71 +1,138 @@
-"""`fit` and `evaluate` on long CSV files, each in a new process. Linux only."""
+"""`fit` and `evaluate` on long files, and how often their intervals hold. Linux only."""
 
 import multiprocessing
 import re
 import tempfile
 import time
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import dynucb
-from benches.targets.measure import Figure
+from benches.suite.logs import ROLES, log_parts
+from benches.targets.measure import Figure, interleaved
 
-MILLION, USERS, _BATCH = 1_000_000, 10_000, 100_000
+MILLION, TRIALS = 1_000_000, 500
 
 
 def measure(data: Path | None) -> Iterator[Figure]:
-    short, long = run("fit", MILLION, USERS), run("fit", 10 * MILLION, USERS)
-    yield Figure("fit, DynUCB: 10 million rows of 10,000 users", long[0], "s")
-    yield Figure("Its peak memory", long[1], "MB")
-    yield Figure(
-        "Its time a row, against a million rows", long[0] / short[0] / 10, "times", most=1.25
-    )
-    yield Figure("Its memory, against a million rows", long[1] / short[1], "times", most=1.1)
-    yield Figure("A million rows of 100,000 users", run("fit", MILLION, 10 * USERS)[1], "MB")
-    seconds, memory = run("evaluate", MILLION, USERS)
-    yield Figure("evaluate, uniform and linucb: a million rows", seconds, "s")
-    yield Figure("Its peak memory", memory, "MB")
-
-
-def run(job: str, n_rows: int, n_users: int) -> tuple[float, float]:
-    """Processor seconds, and peak megabytes."""
     with tempfile.TemporaryDirectory() as folder:
-        small, large = Path(folder, "small.csv"), Path(folder, "large.csv")
-        write_log(small, 10_000, n_users)
-        write_log(large, n_rows, n_users)
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            pool.apply(_timed, (job, small))  # Load the kernels.
-            return pool.apply(_timed, (job, large))
+        yield from against_engines(Path(folder))
+        yield from growth(Path(folder))
+    yield from coverage()
 
 
-def write_log(path: Path, n_rows: int, n_users: int) -> None:
-    """Five arms, a number and a category. Each user is of one of five tastes."""
-    random, cities = np.random.default_rng(0), np.array(["Oslo", "Rome", "Lima"])
-    with path.open("w") as file:
-        file.write("user,arm,age,city,click,p\n")
-        for first in range(0, n_rows, _BATCH):
-            size = min(_BATCH, n_rows - first)
-            users, arms = random.integers(n_users, size=size), random.integers(5, size=size)
-            clicks = random.random(size) < np.where(arms == users % 5, 0.5, 0.1)
-            ages = random.uniform(18, 80, size).round(1)
-            columns = users, arms, ages, random.choice(cities, size), clicks.astype(int)
-            rows = zip(*(column.tolist() for column in columns), strict=True)
-            file.writelines(map("u%d,%d,%s,%s,%d,0.2\n".__mod__, rows))
+def against_engines(folder: Path) -> Iterator[Figure]:
+    """Processor time, on a million rows of 10 columns."""
+    import duckdb
+    import polars
+    import pyarrow
+    from pyarrow import csv, parquet
+
+    path, typed = _write(folder / "log.csv", log_parts(MILLION)), folder / "log.parquet"
+    parquet.write_table(table := csv.read_csv(path), typed)
+    as_text = csv.ConvertOptions(column_types=dict.fromkeys(table.column_names, pyarrow.string()))
+    roles = ROLES | {"user": "user", "propensity": "p"}
+    jobs: dict[str, Callable[[], object]] = {
+        "DuckDB reads the CSV into NumPy": lambda: duckdb.read_csv(str(path)).fetchnumpy(),
+        "As text: DuckDB": lambda: duckdb.read_csv(str(path), all_varchar=True).to_arrow_table(),
+        "As text: Polars": lambda: polars.read_csv(path, infer_schema=False),
+        "As text: PyArrow": lambda: csv.read_csv(path, convert_options=as_text),
+        "fit": lambda: dynucb.fit(path, **roles),
+        "fit, from Parquet": lambda: dynucb.fit(typed, **roles),
+        "evaluate": lambda: dynucb.evaluate(path, ["uniform", "linucb"], **roles),
+    }
+    seconds = interleaved(jobs, 5, time.process_time)
+    yield from (Figure(name, value, "s") for name, value in seconds.items())
+    duck, fit = seconds["DuckDB reads the CSV into NumPy"], seconds["fit"]
+    yield Figure("fit, against DuckDB's reading", fit / duck, "times", most=2)
+    yield Figure("Parquet, against CSV", seconds["fit, from Parquet"] / fit, "times", most=1)
 
 
-def _timed(job: str, path: Path) -> tuple[float, float]:
-    start, features = time.process_time(), ["age", "city"]
-    if job == "fit":
-        fitted = dynucb.fit(
-            path, "dynucb", arm="arm", reward="click", user="user", features=features
-        )
-        fitted.save(path.with_suffix(".npz"))
-    else:
-        policies = ["uniform", "linucb"]
-        dynucb.evaluate(
-            path, policies, arm="arm", reward="click", propensity="p", features=features
-        )
+def growth(folder: Path) -> Iterator[Figure]:
+    """Each job runs in a new process. The second log has the clicks, which are 18% of the rows."""
+    log, clicks, found = folder / "log.csv", folder / "clicks.csv", {}
+    joined = {"rewards": clicks, "id": "id"}
+    for millions in 1, 10, 30:
+        _write(log, _numbered(millions))
+        paid = ({k: p[k][p["click"] == 1] for k in ("id", "click")} for p in _numbered(millions))
+        _write(clicks, paid)
+        for job, options in {"fit": {}, "fit with a join": joined}.items():
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                found[job, millions] = seconds, memory = pool.apply(_timed_fit, (log, options))
+            yield Figure(f"{job}: {millions} million rows", seconds, "s")
+            yield Figure("Its peak memory", memory, "MB")
+    for job in "fit", "fit with a join":
+        slower, larger = np.divide(found[job, 30], found[job, 10])
+        yield Figure(f"{job}: time a row, at 30 million and 10", slower / 3, "times", most=1.25)
+        yield Figure("Its memory, likewise", larger, "times", most=1.1)
+
+
+def _numbered(millions: int) -> Iterator[dict[str, np.ndarray]]:
+    parts = list(log_parts(MILLION)) * millions
+    for number, part in enumerate(parts):
+        yield part | {"id": number * len(part["arm"]) + np.arange(len(part["arm"]))}
+
+
+def _write(path: Path, parts: Iterable[dict[str, np.ndarray]]) -> Path:
+    import pyarrow
+    from pyarrow import csv
+
+    with path.open("wb") as file:
+        for number, part in enumerate(parts):
+            options = csv.WriteOptions(include_header=number == 0, quoting_style="none")
+            csv.write_csv(pyarrow.table(part), file, options)
+    return path
+
+
+def _timed_fit(path: Path, options: dict[str, Any]) -> tuple[float, float]:
+    """Processor seconds, and peak megabytes."""
+    dynucb.fit(next(log_parts(10_000)), **ROLES)  # Load the kernels.
+    start = time.process_time()
+    dynucb.fit(path, **ROLES, **options)
     (peak,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return time.process_time() - start, int(peak) * 1024 / 1e6
+
+
+def coverage() -> Iterator[Figure]:
+    """Always "c" where it is on offer, against the uniform choice. It pays 0.4, the others 0.2."""
+    unequal = np.random.default_rng(0).geometric(1 / 13, 300)
+    worlds = {
+        "100 users of 40 rows": partial(_visits, [40] * 100, 1.0),
+        "300 users of 1 to 100 rows": partial(_visits, unequal, 1.0),
+        "An arm on offer in half the rows": partial(_visits, [1] * 4000, 0.5),
+        "100 users of 40 rows, and such an arm": partial(_visits, [40] * 100, 0.5),
+    }
+    roles: dict[str, Any] = {"arm": "arm", "reward": "click", "propensity": "p", "available": "on"}
+    for title, world in worlds.items():
+        share, hits = world.args[1], []
+        best, even = 0.2 + 0.2 * share, 0.2 + 0.2 * share / 3
+        for seed in range(TRIALS):
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                policies = {"c": {"c": 1}, "uniform": "uniform"}
+                found = dynucb.evaluate(world(seed), policies, user="user", seed=seed, **roles)
+            pairs = [(estimate, best) for estimate in found.policies["c"].values()]
+            pairs += [(estimate, even) for estimate in found.policies["uniform"].values()]
+            pairs += [(found.difference("c", "uniform"), best - even)]
+            hits.append([low <= truth <= high for (_, low, high), truth in pairs])
+        rates = 100 * np.mean(hits, axis=0)
+        yield Figure(f"{title}: least coverage", rates.min(), "%", least=92)
+        yield Figure("Greatest", rates.max(), "%", most=98)
+
+
+def _visits(sizes: Any, share: float, seed: int) -> dict[str, np.ndarray]:
+    """Each user has a rate of her own for each arm. "c" is on offer in this share of the rows."""
+    random, users = np.random.default_rng([seed, 1]), np.repeat(np.arange(len(sizes)), sizes)
+    means, counts = np.array([0.2, 0.2, 0.4]), 2 + (random.random(len(users)) < share)
+    rates, arms = random.beta(2 * means, 2 - 2 * means, (len(sizes), 3)), random.integers(counts)
+    return {
+        "user": users,
+        "arm": np.array(["a", "b", "c"])[arms],
+        "click": random.random(len(users)) < rates[users, arms],
+        "p": 1 / counts,
+        "on": np.where(counts == 3, "a|b|c", "a|b"),
+    }

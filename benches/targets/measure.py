@@ -28,12 +28,16 @@ class Figure(NamedTuple):
         return f"{self.name:66} {self.value:9.3g} {self.unit:5} {bound:15} {verdict}".rstrip()
 
 
-def interleaved(jobs: Mapping[str, Callable[[], object]], repeats: int = 9) -> dict[str, float]:
+def interleaved(
+    jobs: Mapping[str, Callable[[], object]],
+    repeats: int = 9,
+    clock: Callable[[], float] = time.perf_counter,
+) -> dict[str, float]:
     """Each job's median seconds. They take turns, so that noise hits all alike."""
     times: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(1 + repeats):
         for name, job in jobs.items():
-            start = time.perf_counter()
+            start = clock()
             job()
-            times[name].append(time.perf_counter() - start)
+            times[name].append(clock() - start)
     return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
