@@ -156,12 +156,14 @@ def fetch_ahead(policy: PolicyState, follows_last: bool) -> None:
 
 
 @inline
-def new_decision(layout: Layout, policy: PolicyState, ids: Object, user: Object) -> Object:
-    """The decision of `policy.record`, or null if memory is short."""
+def new_decision(
+    layout: Layout, policy: PolicyState, ids: Object, user: Object, dim: int
+) -> Object:
+    """The decision of `policy.record`, with so many features, or null if memory is short."""
     position = int(view(Record, policy.record).index)
     index, serial = new_int(position), next_of(list_item(layout.serials, 0))
     arm = new_int(position) if ids is NONE else item_of(ids, position)
-    record = new_bytes(policy.record, WORD * (RECORD_HEADER + policy.dim))
+    record = new_bytes(policy.record, WORD * (RECORD_HEADER + dim))
     user = plain_int(user) if class_of(user) is INT64 else share(user)
     # This comes last, since it may start a garbage collection and so let other threads run.
     decision = new_instance(layout.decision_class, 0)
@@ -220,7 +222,7 @@ def select(own: Object, arguments: Objects, n_arguments: int) -> Object:
     if is_long:
         take_gil(thread)
     if is_chosen:
-        return new_decision(layout, policy, ids, user)
+        return new_decision(layout, policy, ids, user, policy.dim)
     policy.random.state = before
     return share(NONE)
 

@@ -7,6 +7,8 @@ from dynucb.kernels.jit.compiling import inline
 _PRIME = np.uint64(0x61C496254CB865)
 _COLUMN_MIX, _PART_MIX = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
 
+#: It is above every key. A decision's features begin with it if keys and numbers follow.
+MARK = 2.0**53
 #: How many values `group_of` can have.
 GROUPS = 2**13
 

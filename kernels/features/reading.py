@@ -20,6 +20,7 @@ from dynucb.kernels.jit.objects import (
     Objects,
     class_of,
     clear_error,
+    hash_of,
     int_of,
     length_of,
     list_item,
@@ -35,6 +36,7 @@ from dynucb.kernels.jit.pointers import WORD, Floats, Ints, view
 from dynucb.kernels.jit.structs import Struct
 
 DECLINED = -1
+NAMES = 1024
 LONGEST_TEXT, MOST_LABELS = 4096, 64  # Longer ones are left to Python, which knows the limits.
 MOST_DIGITS = 15  # A float holds these exactly, and so one division rounds them rightly.
 
@@ -48,6 +50,7 @@ class Reader(Struct):
     pairs: Floats  # the output: a key and a number for each feature
     count: int  # features so far
     words: Ints  # four of scratch
+    names: Ints  # for `NAMES` recent keys: Python's hash, which a key has at hand, and then ours
     most_keys: int
     longest_list: int
     most_features: int  # `pairs` has room for one list more
@@ -200,6 +203,19 @@ def read_value(reader: Reader, column: int, given: Object) -> bool:
     return is_read
 
 
+@inline
+def column_of(reader: Reader, name: Object) -> int:
+    """The hash of a str, or else `DECLINED`."""
+    known = hash_of(name)
+    memo = reader.names + 2 * (known & (NAMES - 1))
+    if memo[0] != known:
+        (start, size), column = bytes_of(reader, name), 0
+        for i in range(size):
+            column = add_byte(column, start[i])
+        memo[0], memo[1] = known, DECLINED if size == DECLINED else column
+    return memo[1]
+
+
 @routine
 def read_row(reader: Reader, row: Object) -> bool:
     """Write the features of a dict, or of None. Return whether that could be done."""
@@ -210,10 +226,8 @@ def read_row(reader: Reader, row: Object) -> bool:
     while next_entry(row, reader.words, entry, entry + 1) & 1:
         if class_of(entry[0]) is not STR:
             return False
-        (start, size), column = bytes_of(reader, entry[0]), 0
-        for i in range(size):
-            column = add_byte(column, start[i])
-        if size == DECLINED or not read_value(reader, column, entry[1]):
+        column = column_of(reader, entry[0])
+        if column == DECLINED or not read_value(reader, column, entry[1]):
             return False
         if reader.count > reader.most_features:
             return False
