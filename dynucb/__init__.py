@@ -31,6 +31,7 @@ from dynucb.logs import EncodedPolicy, fit
 from dynucb.policies import (
     CLUB,
     AutoUCB,
+    Bandit,
     DynUCB,
     GOBLin,
     GradientLinUCB,
@@ -70,6 +71,7 @@ __version__ = "0.1.0"
 __all__ = [
     "CLUB",
     "AutoUCB",
+    "Bandit",
     "Comparison",
     "Decision",
     "Decisions",

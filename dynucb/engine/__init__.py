@@ -25,7 +25,19 @@ from dynucb.engine._model import Merge, Model
 from dynucb.engine._owners import MAX_COUNT
 from dynucb.engine._playing import Play, RoundTable, align_rounds, check_rounds, column_arms
 from dynucb.engine._pooling import Pooling
+from dynucb.engine._raw_call import RawCall
+from dynucb.engine._raw_choosing import (
+    choose_raw,
+    eligible_arms,
+    rank_raw,
+    raw_chances,
+    raw_request,
+)
+from dynucb.engine._raw_learning import learn_raw, update_raw
+from dynucb.engine._raw_model import RawModel
+from dynucb.engine._raw_playing import RawPlay
 from dynucb.engine._raw_rows import read_raw_columns, read_raw_row, read_raw_rows
+from dynucb.engine._raw_transfers import erase_rows, lend, merge_raw
 from dynucb.engine._records import Choices, new_record
 from dynucb.engine._regressions import Regressions, squares_among_sums
 from dynucb.engine._replay import LoggedRows, chances_in, replay

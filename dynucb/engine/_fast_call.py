@@ -51,6 +51,10 @@ class FastCall:
     def has_selected(self) -> bool:
         return self.select is not _decline
 
+    @property
+    def has_updated(self) -> bool:
+        return self.update is not _decline
+
     def retry(self, request: Request, are_named: bool) -> Any:
         """`select` once more, for a caller who holds the lock and has read the request."""
         engine = self._engine

@@ -51,7 +51,7 @@ def read_feedback(engine: Engine, choices: Choices, rewards: Any, weights: Any) 
     if engine.per == "user" and None in users:
         engine.refuse_missing("user", "decisions that were made with user=")
     if engine.reads_arms:
-        weights = weights * _are_in_time(engine, arms, records, weights > 0)
+        weights = weights * are_in_time(engine, arms, records, weights > 0)
     engine.watch.see(records[weights > 0, RECORD_HEADER:], rewards[weights > 0])
     names = engine.index.owners_among(users, arms)
     owners = None if names is None else encode(f"{engine.per}s", names)
@@ -61,15 +61,22 @@ def read_feedback(engine: Engine, choices: Choices, rewards: Any, weights: Any) 
 
 def give_feedback(engine: Engine, feedback: Feedback) -> bool:
     """Return whether any row had weight."""
-    (owners, records, rewards, weights, is_slate, items), state = feedback, engine.state
-    seen = weights > 0
+    owners, records, rewards, weights, is_slate, items = feedback
     with uninterrupted():
         learn(engine, Rows(records[:, RECORD_HEADER:], rewards, weights, owners, items), True)
-        if state.exploration.learns and seen.any():
-            records, rewards = records[seen], rewards[seen]
-            rewards = rewards.mean(keepdims=True) if is_slate else rewards
-            learning.credit(state.address, address_of(records), len(rewards), address_of(rewards))
-    return bool(seen.any())
+        credit(engine, records, rewards, weights, is_slate)
+    return bool((weights > 0).any())
+
+
+def credit(
+    engine: Engine, records: FloatArray, rewards: FloatArray, weights: FloatArray, is_slate: bool
+) -> None:
+    """Tell the explorer what the choices that were seen have paid."""
+    state, seen = engine.state, weights > 0
+    if state.exploration.learns and seen.any():
+        records, rewards = records[seen], rewards[seen]
+        rewards = rewards.mean(keepdims=True) if is_slate else rewards
+        learning.credit(state.address, address_of(records), len(rewards), address_of(rewards))
 
 
 def _update_one(engine: Engine, choice: Choices, reward: Any, weight: Any) -> bool:
@@ -81,7 +88,7 @@ def _update_one(engine: Engine, choice: Choices, reward: Any, weight: Any) -> bo
         engine.refuse_missing("user", "a decision that was made with user=")
     name = as_id(engine.per, engine.index.owners_among(user, arm)) if engine.per else 0
     is_removed = state.arms is not None and arm in state.arms.removed
-    if not weight or (is_removed and not _are_in_time(engine, [arm], record, np.True_)):
+    if not weight or (is_removed and not are_in_time(engine, [arm], record, np.True_)):
         return False
     if abs(reward) > state.fields.usual_reward:
         engine.watch.see(record[:, RECORD_HEADER:], np.array([reward]))
@@ -111,7 +118,7 @@ def _aligned_records(engine: Engine, choices: Choices) -> FloatArray:
     return records
 
 
-def _are_in_time(
+def are_in_time(
     engine: Engine, arms: Sequence[Id], records: FloatArray, seen: Any
 ) -> NDArray[np.bool_]:
     """Which choices' arms have not been removed since. Warn of the others that were seen."""

@@ -24,7 +24,7 @@ _UNSOUGHT = -2  # in place of an arm's slot
 class RoundTable(NamedTuple):
     """The arrays of a `Rounds`, which have been checked."""
 
-    features: FloatArray
+    features: FloatArray  # or raw rows, as dicts
     rewards: FloatArray
     candidates: IntArray | None
     users: Coded | None
@@ -34,7 +34,7 @@ class RoundTable(NamedTuple):
     @property
     def has_contexts(self) -> bool:
         """Whether all candidates of a round share one row."""
-        return self.candidates is None and self.features.ndim == 2
+        return self.candidates is None and self.features.ndim <= 2
 
 
 def align_rounds(engine: Engine, rounds: RoundTable) -> RoundTable:

@@ -20,6 +20,7 @@ def shared_reader() -> reading.Reader:
     limits = {"most_keys": MAX_KEYS, "longest_list": MAX_LIST, "most_features": MAX_FEATURES}
     reader = reading.Reader(largest=LARGEST, **limits)
     link(reader, pairs=np.zeros(2 * (MAX_FEATURES + MAX_LIST)), words=np.zeros(4))
+    link(reader, names=np.zeros(2 * reading.NAMES))
     return reader
 
 

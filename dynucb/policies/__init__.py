@@ -13,12 +13,14 @@ from dynucb.policies._access import (
     emptied,
     engine_of,
     has_engine,
+    is_learner,
     lock_of,
     overrides,
     restarted,
     save_within,
     snapshot_of,
 )
+from dynucb.policies._bandit import Bandit
 from dynucb.policies._baselines import Baseline, Popularity, Uniform, without_features
 from dynucb.policies._goblin import GOBLin
 from dynucb.policies._policy import KINDS, Policy

@@ -90,7 +90,7 @@ def show(
         return Shown(indices, [None] * k if known is None else known.tolist(), slate)
     ids, left, indices, decisions = range(count) if arms is None else arms, [*range(count)], [], []
     for _ in range(k):
-        table = features if np.ndim(features) == 1 else features[left]
+        table = features if np.ndim(features) < 2 else features[left]
         decisions.append(_select(policy, table, user, [ids[i] for i in left], len(left)))
         indices.append(left[decisions[-1].index])
         left = [i for i in left if ids[i] != ids[indices[-1]]]
