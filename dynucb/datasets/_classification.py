@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from dynucb.datasets._contexts import Contexts
 from dynucb.datasets._features import as_contexts, read_only, standardized
+from dynucb.features import copied_rows
 from dynucb.validation import IntArray, as_floats, check_values, refuse_masked
 
 
 def classification(
-    features: ArrayLike, labels: Iterable[Any], *, standardize: bool = True
+    features: ArrayLike, labels: Iterable[Any], *, standardize: bool = True, raw: bool = False
 ) -> Contexts:
     """Turn labelled examples into a bandit that pays 1 for the true class, and 0 for any other.
 
@@ -27,6 +28,8 @@ def classification(
     standardize : bool, default True
         Standardise each column, scale each row to length 1, and append a constant 1. If False,
         the features are used as they are.
+    raw : bool, default False
+        Keep each example as a dict, for `Bandit`. Its values may then be text, dates or missing.
 
     Returns
     -------
@@ -40,19 +43,20 @@ def classification(
     """
     from scipy.sparse import csr_array
 
-    table = as_floats("features", features)
-    if table.ndim != 2 or table.size == 0:
+    table: Any = copied_rows("features", features) if raw else as_floats("features", features)
+    if not (raw or table.ndim == 2) or table.size == 0:
         raise ValueError(
             f"features has shape {table.shape}, but it needs a row per example and a column per "
             "feature, and at least one of each"
         )
-    check_values("features", table)
+    if not raw:
+        check_values("features", table)
     column = _label_column(labels)
     if len(column) != len(table):
         raise ValueError(f"labels has {len(column)} entries, but features has {len(table)} rows")
     arms, codes = _classes(column)
     rewards = csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
-    contexts = as_contexts(standardized(table)) if standardize else table.copy()
+    contexts = as_contexts(standardized(table)) if standardize and not raw else table.copy()
     return Contexts("Classification", read_only(contexts), read_only(arms), rewards)
 
 

@@ -20,7 +20,7 @@ class Contexts:
     name : str
         What to call the data beside a figure.
     features : array of shape (examples, d)
-        A context per example, read-only.
+        A context per example, read-only. Raw ones are an array of dicts.
     arms : array of shape (n_arms,)
         The class label or artist id that each column of the rewards stands for, read-only.
 
@@ -61,7 +61,7 @@ class Contexts:
         return Rounds(self.features[drawn], read_only(self._rewards[drawn].toarray()))
 
     def __repr__(self) -> str:
-        n_examples, n_features = self.features.shape
+        n_examples, n_features = len(self.features), len(self.features[0])
         return (
             f"Contexts({self.name!r}, {n_examples:,} examples, {n_features:,} features, "
             f"{len(self.arms):,} arms)"

@@ -12,7 +12,7 @@ import numpy as np
 from dynucb.policies import (
     PolicyLike,
     describe,
-    has_engine,
+    is_learner,
     is_policy,
     restarted,
     seeded_copy,
@@ -29,7 +29,7 @@ class Spec(NamedTuple):
 
     def start(self, seed: int) -> Any:
         """A policy for one run. The template is not changed."""
-        if has_engine(self.template) and not self.template.n_updates:
+        if is_learner(self.template) and not self.template.n_updates:
             return restarted(self.template, **self.settings, seed=seed)
         policy = seeded_copy(self.template, seed)
         if self.settings:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb.engine import Engine, Play, RoundTable, align_rounds, check_rounds, column_arms
+from dynucb.engine import Play, RawPlay, RoundTable, align_rounds, check_rounds, column_arms
 from dynucb.notices import progress_bar, warn
 from dynucb.policies import (
+    Bandit,
     PolicyLike,
     Popularity,
     Uniform,
@@ -59,7 +60,7 @@ class Result:
 
 
 def simulate(
-    policy: PolicyLike, rounds: Rounds, *, k: int | None = None, progress: bool = False
+    policy: PolicyLike | Bandit, rounds: Rounds, *, k: int | None = None, progress: bool = False
 ) -> Result:
     """Let a policy choose and learn in each round. It decides as `select` and `update` would.
 
@@ -67,11 +68,12 @@ def simulate(
 
     Parameters
     ----------
-    policy : Policy, or any object with `select` and `update`
+    policy : Bandit, Policy, or any object with `select` and `update`
         One of your own is called round by round, and so are a subclass's overrides.
     rounds : Rounds
-        For a per-arm policy the arms are the entries of `candidates`, or else the columns. If it
-        knows as many arms as there are columns, under other ids, the columns are those in order.
+        For `Bandit` or a per-arm policy the arms are the entries of `candidates`, or else the
+        columns. If it knows as many arms as there are columns, under other ids, the columns are
+        those in order.
     k : int, optional
         Show a slate of k candidates each round, as `rank` would, and learn from every slot.
         If a round offers fewer different arms, all slates are that much shorter, with a warning.
@@ -110,19 +112,43 @@ def play(policy: Any, rounds: Rounds, k: int | None, report: Callable[[int], Non
     k, has_repeats = k and min(k, fewest), fewest < count
     if type(policy) in (Uniform, Popularity) and not has_repeats:
         with lock_of(policy):
-            return _play_in_kernel(*without_features(policy, table), k, report)
+            return _play_in_kernel(Play(*without_features(policy, table), k or 1), k, report)
+    if isinstance(policy, Bandit):
+        return _play_raw(policy, rounds, k, report)
     if not has_engine(policy):
         return _play_by_calls(policy, table, None, k, report)
+    if rounds._not_numbers:
+        raise ValueError(
+            f"{type(policy).__name__} takes numbers only, and these rounds hold raw rows: "
+            f"{rounds._not_numbers}. Encode them, or use a Bandit."
+        )
     with lock_of(policy):
         engine = engine_of(policy)
         table = align_rounds(engine, table)
         if not runs_own_code(policy):
             check_rounds(engine, table)
             if not (engine.rule.chances or has_repeats):
-                return _play_in_kernel(engine, table, k, report)
+                return _play_in_kernel(Play(engine, table, k or 1), k, report)
             engine.columns = engine.columns or (table.columns if len(rounds) else None)
         columns = column_arms(engine, table)
     return _play_by_calls(policy, table, columns, k, report)
+
+
+def _play_raw(
+    bandit: Bandit, rounds: Rounds, k: int | None, report: Callable[[int], None]
+) -> Result:
+    if not (table := rounds._table()).has_contexts:
+        raise ValueError(
+            "a Bandit takes one context for all arms, but these rounds describe each candidate. "
+            "Use a policy that takes their features, such as AutoUCB."
+        )
+    with lock_of(bandit):
+        engine = engine_of(bandit)
+        columns = column_arms(engine, table) or []
+        if not (k or runs_own_code(bandit) or engine.rule.chances):
+            run = RawPlay(engine, rounds._encoded(), table.rewards, columns)
+            return _play_in_kernel(run, k, report)
+    return _play_by_calls(bandit, table._replace(features=rounds._raw_rows()), columns, k, report)
 
 
 def _play_by_calls(
@@ -151,10 +177,8 @@ def _play_by_calls(
     return _result(picks, items.copy(), rewards, propensities, columns, k)
 
 
-def _play_in_kernel(
-    engine: Engine, table: RoundTable, k: int | None, report: Callable[[int], None]
-) -> Result:
-    run, chunk, n_rounds = Play(engine, table, k or 1), 16, len(table.rewards)
+def _play_in_kernel(run: Play | RawPlay, k: int | None, report: Callable[[int], None]) -> Result:
+    chunk, n_rounds = 16, len(run.picks)
     while run.done < n_rounds:
         started = time.perf_counter()
         run.play_to(min(run.done + chunk, n_rounds))
