@@ -24,6 +24,7 @@ from dynucb.policies import (
 from dynucb.validation import FloatArray, Id, IntArray, as_chances
 
 _COSTLY = 4096  # multiplications to score a row, from which it pays to find rows that look alike
+_PROBE = 256  # rows. If no two of so many are alike, few of the rest will be.
 
 
 class Driver:
@@ -80,8 +81,10 @@ class Encoded(Driver):
     def chances(self, policy: Any, rows: Rows, draws: bool) -> FloatArray:
         is_native, alike = _is_native(policy, "probabilities"), None
         if not draws and (not is_native or len(self._ids) * policy.n_features**2 > _COSTLY):
-            firsts, alike = distinct(rows, runs_own_code(policy) or engine_of(policy).per == "user")
-            rows = rows[firsts]
+            by_user = runs_own_code(policy) or engine_of(policy).per == "user"
+            if len(distinct(rows[:_PROBE], by_user)[0]) < _PROBE:
+                firsts, alike = distinct(rows, by_user)
+                rows = rows[firsts]
         logged = self._logged(rows)
 
         def ask(i: int) -> FloatArray:

@@ -29,6 +29,14 @@ def is_list(kind: Any) -> bool:
     return hasattr(kind, "value_field") and not pa.types.is_map(kind)
 
 
+def cast(values: Any, kind: Any, safe: bool = True) -> Any:
+    """None if any value does not fit. Each misfit is slow, so the first few are tried alone."""
+    with contextlib.suppress(pa.ArrowInvalid):
+        values[:16].cast(kind, safe=safe)
+        return values.cast(kind, safe=safe)
+    return None
+
+
 def as_array(values: Any) -> Any:
     """One Arrow array for a column in any container. Values of mixed kinds become text."""
     if isinstance(values, np.ndarray) and values.ndim == 2:
@@ -38,7 +46,11 @@ def as_array(values: Any) -> Any:
     is_typed = getattr(values, "dtype", None) != np.dtype(object) and hasattr(values, "dtype")
     if isinstance(values, pa.Array | pa.ChunkedArray) or is_typed or _are_alike(values):
         with contextlib.suppress(pa.ArrowException, OverflowError, TypeError):
-            return pa.array(values, from_pandas=True)
+            array = pa.array(values, from_pandas=True)
+            if "extension<pandas" not in str(
+                array.type
+            ):  # Intervals and periods go by their names.
+                return array
     if any(isinstance(value, LISTS) for value in values):
         return pa.array([list(map(_text, list_of(value))) for value in values])
     return pa.array(list(map(_text, values)), pa.string())

@@ -2,7 +2,7 @@
 
 import io
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -46,6 +46,8 @@ class Request:
     names: Sequence[str]
     dialect: Dialect = field(default_factory=Dialect)
     all_columns: bool = False
+    #: Those whose text is not needed if they turn out to be numbers.
+    amounts: Container[str] = ()
     #: From the reader: what the user should know, and the features of Vowpal Wabbit's actions.
     notes: list[str] = field(default_factory=list)
     actions: dict[str, dict[str, Any]] = field(default_factory=dict)

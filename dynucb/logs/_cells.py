@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb.logs._arrow import as_array, is_list, pa, pc
+from dynucb.logs._arrow import as_array, cast, is_list, pa, pc
 from dynucb.logs._text import list_of, text_of
 from dynucb.validation import FloatArray, IntArray
 
@@ -23,6 +23,9 @@ class CellError(ValueError):
 
 class Cells:
     """Numbers, times and lists stay as the source has typed them. All else is tidied text."""
+
+    #: For numbers that were text: a cell which shows that their decimal mark was a point.
+    point_at: int | None = None
 
     def __init__(self, source: str, name: str, rows: range | IntArray, values: Any) -> None:
         self.source, self.name, self.rows, types = source, name, rows, pa.types
@@ -61,6 +64,15 @@ class Cells:
         values = self.values
         codes, texts = (values.indices, values.dictionary) if self.is_text else self._encode()
         return texts, codes.to_numpy()
+
+    @cached_property
+    def seconds(self) -> FloatArray | None:
+        """Since 1970, if all are times or ISO 8601."""
+        values, codes = (self.values, slice(None)) if self.is_time else self.coded
+        for zone in None, "UTC":
+            if (times := cast(values, pa.timestamp("us", zone), safe=False)) is not None:
+                return np.asarray(times.cast(pa.int64()).to_numpy(False)[codes] / 1e6)
+        return None
 
     def texts(self) -> NDArray[Any]:
         return np.asarray(self.coded[0].to_numpy(zero_copy_only=False)[self.coded[1]])

@@ -15,7 +15,7 @@ from urllib.parse import unquote
 from dynucb.logs._arrow import pa, pa_fs
 from dynucb.logs._text import option
 
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d1AY": "bz2", rb"\x28\xb5\x2f\xfd": "zstd"}
 _ENCODINGS = ["utf-8", "utf-16", "cp1252"]  # The first that fits: guesses fail on short files.
 _HIDDEN = re.compile(r"/([._]|~\$)")
 
@@ -36,8 +36,10 @@ class File(NamedTuple):
         from charset_normalizer import from_bytes
 
         with self.open() as raw:
-            start = raw.read(4)
-        packing = next((v for k, v in _COMPRESSIONS.items() if start.startswith(k)), None)
+            start = raw.read(8)
+        if start.startswith(b"\xfd7zXZ"):
+            raise ValueError(f"{self.name} is compressed with xz. Unpack it, or use gzip or zstd.")
+        packing = next((v for k, v in _COMPRESSIONS.items() if re.match(k, start)), None)
         try:
             if encoding is None:
                 with self.filesystem.open_input_stream(self.path, packing) as stream:

@@ -62,7 +62,8 @@ def _runs(hashes: Words) -> Words:
 
 def _varied(hashes: Words) -> NDArray[np.bool_]:
     """For each run. A row surprises if it is unique, or follows another row than it did last."""
-    order = np.argsort(hashes, kind="stable")
+    bits = len(hashes).bit_length()  # Each carries its place, for a stable argsort is far slower.
+    order = np.sort(hashes.view(np.int64) >> bits << bits | np.arange(len(hashes))) & 2**bits - 1
     own, before = hashes[order], np.roll(hashes, 1)[order]
     again, surprises = own == np.roll(own, 1), np.empty(len(own), bool)
     surprises[order] = np.where(again, before != np.roll(before, 1), own != np.roll(own, -1))
@@ -71,6 +72,8 @@ def _varied(hashes: Words) -> NDArray[np.bool_]:
 
 
 def _mix(words: Any) -> Words:
-    words = (words + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    words = (words ^ (words >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-    return np.asarray(words ^ (words >> np.uint64(32)))
+    words = words + np.uint64(1)
+    for factor in 0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93:
+        words *= np.uint64(factor)
+        words ^= words >> np.uint64(32)
+    return np.asarray(words)

@@ -119,7 +119,7 @@ def fit_log(log: Log, items: Items | None, template: Policy, seed: int | None) -
     policy, trace = start(template, design, seed), Fingerprint()
     columns, weights = [column.name for column in design.context.columns], Weights(log, True)
     with progress_bar("Learning", log.n_rows, log.progress) as show:
-        for rows in log.stream(log.values(design.context)):
+        for rows in log.stream(log.values(design.context), engine_of(policy).per == "user"):
             learn_rows(policy, design, *weights.apply(rows))
             trace.add(hash_rows(rows, log.arms, columns))
             show(policy.n_updates)

@@ -71,7 +71,7 @@ def read_items(source: Any, features: str | Iterable[str] | None, log: Log) -> I
     if is_own := source is None and any(log.actions.values()):
         source = [described | {key: arm} for arm, described in log.actions.items()]
     if source is not None:
-        request = Request([key, *named], log.dialect, not named, log.notes)
+        request = Request([key, *named], log.dialect, not named, notes=log.notes)
         table = Table(source, "item table", request, sparse=is_own)
         named = tuple(n for name in named or table.labels if name != key for n in table.under(name))
         if not named:

@@ -12,6 +12,7 @@ from dynucb.logs._text import option
 from dynucb.validation import FloatArray
 
 PART_ROWS = 2**19
+_DAYS = 36_526, 54_789  # the years 2000 and 2050, as a spreadsheet numbers its days
 _EVENT = np.dtype([("key", "i8"), ("time", "f8"), ("reward", "f8"), ("row", "i8")])
 
 
@@ -22,6 +23,7 @@ class Join:
         self._log, self._second, self._keys, self._window = log, second, keys, window
         self._parts, self._joined, self._starts = Spool(), Spool(), np.cumsum([0, *log.sizes])
         self._n_parts = 1 + (log.n_rows + second.n_rows) // PART_ROWS
+        self._may_be_days = True
 
     def deal(self, table: Table, times: Iterable[Any], rewards: Iterable[Any]) -> None:
         """First the log, and then the rewards."""
@@ -33,6 +35,7 @@ class Join:
             events["key"] = np.fromiter(
                 map(hash, zip(*(c.texts() for c in cells), strict=True)), int
             )
+            self._may_be_days &= bool(np.all((time > _DAYS[0]) & (time < _DAYS[1])))
             # A Unix time that is too large for seconds counts milliseconds, or finer.
             time = time / 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], time)
             events["time"], events["reward"] = time, reward
@@ -65,6 +68,11 @@ class Join:
             raise ValueError(
                 f"no {self._keys[0]!r} of {name} is in {self._log.name}. Ids are compared as "
                 "text, so 7 is neither 007 nor 7.0."
+            )
+        if self._may_be_days:
+            notes.append(
+                "The times count as seconds, but they look like a spreadsheet's numbers for days. "
+                "If they are, the window is wrong: format the columns as dates."
             )
         for count, fate in (
             (total - n_known, "have an id that the log lacks, and are left out"),

@@ -49,14 +49,21 @@ def objects_in(name: str, lines: Iterable[str], first: int = 1) -> Iterator[tupl
 
 
 def _document(name: str, text: str, request: Request) -> Iterator[tuple[int, Any]]:
-    """An array, an object whose one array of objects is the log, or a single row."""
+    """An array, an object of columns, one whose one array of objects is the log, or a row."""
     try:
         found = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{name} is neither JSON nor JSON Lines: {error}") from None
+        raise ValueError(
+            f"{name} is neither JSON nor JSON Lines: {error}. It starts with {text[:40]!r}."
+        ) from None
     if isinstance(found, dict) and not any(map(request.wants, found)):
         arrays = [v for v in found.values() if isinstance(v, list) and v and type(v[0]) is dict]
         found = arrays[0] if len(arrays) == 1 else found
+    elif isinstance(found, dict) and all(type(v) in (list, dict) for v in found.values()):
+        keys = {tuple(v) if type(v) is dict else len(v) for v in found.values()}
+        if len(keys) == 1:  # pandas writes each column as an object, keyed by the index.
+            columns = (v.values() if type(v) is dict else v for v in found.values())
+            found = [dict(zip(found, row, strict=True)) for row in zip(*columns, strict=True)]
     for row, record in enumerate(found if isinstance(found, list) else [found], 1):
         yield row, _as_record(record, name, row)
 

@@ -23,12 +23,13 @@ from dynucb.logs._sources import suffix_format
 from dynucb.logs._spelling import Reader, Spelling, settle_marks
 from dynucb.logs._spool import Spool
 from dynucb.logs._table import Table, count_texts
-from dynucb.logs._text import option
+from dynucb.logs._text import matches, option
 from dynucb.logs._times import TIME_READERS, require_one_order
 from dynucb.logs._vowpal_wabbit import METADATA, ROLES
 from dynucb.validation import LARGEST, FloatArray, IntArray
 
 MAX_ARMS, MAX_POSITION = 100_000, 1000
+_TEXT_ROLES = "arm", "user", "available", "id"
 _SAMPLED_TIMES = 2**15  # by which a log that is out of order is cut into parts
 
 
@@ -54,8 +55,10 @@ class Log:
                 dataclasses.replace(dialect, format=own),
             )
         self.roles = roles = roles.checked()
-        names = list(dict.fromkeys([*roles.parts.values(), *roles.features, *extra]))
-        request = Request(names, dialect, all_columns=bool(own and not roles.features))
+        names = list(dict.fromkeys([*roles.parts.values(), *roles.features, *(extra := [*extra])]))
+        texts = [*roles.categorical, *extra, *(roles.parts.get(role, "") for role in _TEXT_ROLES)]
+        amounts = [name for name in names if not matches(name, texts)]
+        request = Request(names, dialect, bool(own and not roles.features), amounts)
         self.table = table = Table(source, "log", request, progress, ["_arms"], sparse=bool(own))
         #: What the user should know of how the log was read.
         self.notes, self.actions, self.n_rows = request.notes, request.actions, table.n_rows
@@ -97,7 +100,8 @@ class Log:
             for arm, count in count_texts([cells]).items():
                 counts[arm] = counts.get(arm, 0) + count
             if "" in counts:
-                cells.require(~cells.having(""), "but every row needs an arm")
+                need = "but every row needs an arm. If it holds totals or units, delete the row."
+                cells.require(~cells.having(""), need)
             if len(counts) > MAX_ARMS:
                 raise ValueError(
                     f"column {cells.name!r} has more than {MAX_ARMS:,} arms, which is the limit. "
@@ -197,14 +201,14 @@ class Log:
             self._settle(features.values())
         return {column.name: features[column.name].values(column) for column in encoding.columns}
 
-    def stream(self, values: Streams) -> Iterator[Rows]:
+    def stream(self, values: Streams, with_users: bool) -> Iterator[Rows]:
         """The rows in order of time. A log that is out of order is sorted on disk."""
         if self._clock is None:
-            return in_chunks(self.batches(values))
+            return in_chunks(self.batches(values, with_users))
         step, parts = -(-self.n_rows // _SAMPLED_TIMES), Spool()
         sample = np.sort(np.concatenate([times[::step].copy() for times in self._times()]))
         bounds = sample[:: max(1, PART_ROWS // 4 // step)][1:]
-        for rows, times in zip(self.batches(values), self._times(), strict=True):
+        for rows, times in zip(self.batches(values, with_users), self._times(), strict=True):
             rows.values[""] = times
             parts.scatter(np.searchsorted(bounds, times), rows)
         filled = filter(None, (list(parts[part]) for part in range(len(bounds) + 1)))
@@ -214,7 +218,7 @@ class Log:
 
     def load(self, values: Streams) -> Rows:
         """All rows, in order of time, and with the arms on offer."""
-        rows = Rows.join(list(self.batches(values)))[self.order]
+        rows = Rows.join(list(self.batches(values, with_users=True)))[self.order]
         if not self.roles.available:
             return rows
         return dataclasses.replace(rows, offers=self.gather(map(self._bits, self._offers())))
@@ -230,13 +234,13 @@ class Log:
             return slice(None)
         return np.argsort(np.concatenate(list(self._times())), kind="stable")
 
-    def batches(self, values: Streams) -> Iterator[Rows]:
+    def batches(self, values: Streams, with_users: bool) -> Iterator[Rows]:
         roles, positions = self.roles, self._positions()
         chances = map(self._propensity.read, self._column(roles.propensity))
         users = self._column(roles.user)
         for cells, rewards in zip(self.table[roles.arm], self._rewards(), strict=True):
             arms, size = self.arms_in(cells), len(cells)
-            named = next(users).texts() if roles.user else np.full(size, None)
+            named = next(users).texts() if roles.user and with_users else np.full(size, None)
             yield Rows(
                 {name: next(column) for name, column in values.items()},
                 arms,

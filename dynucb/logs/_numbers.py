@@ -1,14 +1,14 @@
 """Numbers as people write them: 1,234.5 or 1.234,5, percentages, prices, TRUE and FALSE."""
 
-import contextlib
 import functools
 import math
 import re
 import unicodedata
+from typing import Any
 
 import numpy as np
 
-from dynucb.logs._arrow import pa, pc
+from dynucb.logs._arrow import cast, pa, pc
 from dynucb.logs._cells import Cells
 from dynucb.logs._spelling import Reader
 from dynucb.validation import FloatArray
@@ -27,6 +27,7 @@ _PATTERNS = {
     )
     for mark, group in (".,", ",.")
 }
+_SURE_POINT = r"^-?(0\.\d+|\d+\.(\d\d?|\d{4,}))$"  # 1.234 could be a thousand and more.
 _FAULT = "which is not a number, or not written like those above it"
 
 
@@ -52,7 +53,9 @@ def number_of(text: str, mark: str = ".", dash: bool = False) -> float:
 
 def read_numbers(cells: Cells, mark: str = ".", dash: bool = False) -> FloatArray:
     """Arrow converts all that is written plainly, and `number_of` the rest."""
-    if cells.is_numeric:  # These have no mark to be misread.
+    if cells.point_at is not None and mark != ".":
+        cells.refuse(cells.point_at, _FAULT)
+    if cells.is_numeric:
         values = (
             cells.values.cast(pa.string()) if hasattr(cells.values.type, "scale") else cells.values
         )
@@ -61,9 +64,8 @@ def read_numbers(cells: Cells, mark: str = ".", dash: bool = False) -> FloatArra
         cells.refuse(0, _FAULT)
     texts, codes = cells.coded
     read = functools.partial(number_of, mark=mark, dash=dash)
-    if mark == ".":
-        with contextlib.suppress(pa.ArrowInvalid):
-            return np.asarray(texts.cast(pa.float64()).to_numpy()[codes])
+    if mark == "." and (floats := cast(texts, pa.float64())) is not None:
+        return np.asarray(floats.to_numpy()[codes])
     plain = pc.match_substring_regex(texts, rf"(?i)^[-+]?(\d+([{mark}]\d*)?(e[-+]?\d+)?|inf)$")
     known = pc.if_else(plain, pc.replace_substring(texts, ",", "."), None).cast(pa.float64())
     numbers, others = cells.convert(read, _FAULT, known), texts.filter(pc.invert(plain))
@@ -72,6 +74,22 @@ def read_numbers(cells: Cells, mark: str = ".", dash: bool = False) -> FloatArra
             ~cells.having(f"(?i).*{max(found)}.*"), "but other rows have another currency"
         )
     return numbers
+
+
+def as_decimals(source: str, name: str, rows: Any, texts: Any) -> Cells | None:
+    """Text that can only be amounts: plain, mostly different, and with a decimal point for sure.
+
+    It is converted as it is read, which spares keeping the text and converting it at each pass.
+    """
+    at = pc.index(pc.match_substring_regex(texts[:64], _SURE_POINT), True).as_py()
+    if at < 0 or len(texts[:2048].unique()) < 1024 or (floats := cast(texts, pa.float64())) is None:
+        return None
+    whole = texts.filter(pc.equal(floats, pc.floor(floats)))
+    if pc.any(pc.match_substring_regex(whole, r"^0\d")).as_py():  # They are codes, such as 038.
+        return None
+    cells = Cells(source, name, rows, floats)
+    cells.point_at = at
+    return cells
 
 
 def read_flags(cells: Cells) -> FloatArray:

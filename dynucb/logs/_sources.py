@@ -1,5 +1,6 @@
 """From whatever a user passes as a table to its batches of rows."""
 
+import io
 import itertools
 import os
 import re
@@ -25,6 +26,10 @@ def suffix_format(name: str) -> str | None:
 
 def read_source(source: Any, name: str, request: Request) -> Iterator[Batch]:
     """Rows that are in memory are numbered by position, from 0."""
+    if isinstance(source, io.IOBase):
+        raise TypeError(f"{name} is an open file. Pass its path, or a data frame.")
+    if getattr(getattr(source, "dtype", None), "names", None):
+        source = {label: source[label] for label in source.dtype.names}
     first = source
     if isinstance(source, list | tuple | Iterator) and not hasattr(source, "schema"):
         head = list(itertools.islice(rest := iter(source), 1))
@@ -34,6 +39,9 @@ def read_source(source: Any, name: str, request: Request) -> Iterator[Batch]:
             yield from read_file(file, request, request.dialect.format)
     elif isinstance(first, Mapping) and first is not source:
         yield from from_records(name, enumerate(source), request)
+    elif first is not source and hasattr(type(first), "columns"):
+        for number, part in enumerate(source):
+            yield from read_source(part, f"part {number} of {name}", request)
     elif isinstance(source, Mapping) or hasattr(source, "iloc"):
         yield from _numbered(name, 0, *_from_columns(source, name, request))
     elif hasattr(source, "collect_schema") and hasattr(source, "collect"):
@@ -54,6 +62,9 @@ def read_source(source: Any, name: str, request: Request) -> Iterator[Batch]:
 
 def _from_columns(frame: Any, name: str, request: Request) -> tuple[list[Any], list[str]]:
     pairs = [(str(label), column) for label, column in frame.items() if request.wants(str(label))]
+    for level in frame.index.names if hasattr(frame, "iloc") else ():
+        if level in request.names and not matches(level, list(map(str, frame))):
+            pairs.append((level, frame.index.get_level_values(level)))
     for label, column in pairs:
         if isinstance(column, str | Mapping | Set) or not hasattr(column, "__len__"):
             raise TypeError(

@@ -10,6 +10,7 @@ import numpy as np
 from dynucb.logs._arrow import flattened, pa
 from dynucb.logs._batches import MAX_COLUMNS, Batch, Request
 from dynucb.logs._cells import Cells
+from dynucb.logs._numbers import as_decimals
 from dynucb.logs._sources import read_source
 from dynucb.logs._spool import Spool
 from dynucb.logs._text import is_under, matches
@@ -63,7 +64,9 @@ class Table:
             raise ValueError(f"{self.name} has more than {MAX_COLUMNS:,} columns, the limit")
         if len(batch.rows):
             for name, j in at.items():
-                cells = Cells(batch.source, name, batch.rows, batch.table.column(j))
+                column = batch.source, name, batch.rows, batch.table.column(j)
+                is_amount = batch.delimiter and name in request.amounts
+                cells = (as_decimals(*column) if is_amount else None) or Cells(*column)
                 cells.is_categorical |= self._sparse and cells.is_text and not cells.is_empty()
                 self._spool.add((name, len(self.sizes)), cells)
                 self.labels[name] = labels[j]

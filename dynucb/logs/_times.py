@@ -1,13 +1,9 @@
 """Dates and times, as seconds since 1970."""
 
-import contextlib
 import functools
 import re
 from datetime import datetime
 
-import numpy as np
-
-from dynucb.logs._arrow import pa
 from dynucb.logs._cells import Cells
 from dynucb.logs._numbers import WORDS
 from dynucb.logs._spelling import Reader, Spelling
@@ -55,11 +51,8 @@ def _as_iso(text: str, day_first: bool) -> str:
 
 def _read_times(cells: Cells, day_first: bool) -> FloatArray:
     """Arrow converts ISO 8601, and `seconds_of` any other spelling."""
-    values, codes = (cells.values, slice(None)) if cells.is_time else cells.coded
-    for zone in None, "UTC":
-        with contextlib.suppress(pa.ArrowInvalid):
-            ticks = values.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64())
-            return np.asarray(ticks.to_numpy(zero_copy_only=False)[codes] / 1e6)
+    if cells.seconds is not None:
+        return cells.seconds
     return cells.convert(functools.partial(seconds_of, day_first=day_first), _FAULT)
 
 

@@ -27,7 +27,7 @@ class Weights:
             return
         sums, squares, earned = np.zeros((3, n_arms, n_slots))
         self._is_clicks = True
-        for rows in log.batches({}):
+        for rows in log.batches({}, with_users=False):
             inverse, at = self._inverse(rows), (rows.arms, rows.slots * by_slot)
             for total, part in (
                 (sums, inverse),

@@ -10,7 +10,7 @@ import pytest
 
 import dynucb
 from dynucb.cli import main
-from tests.logs.samples import read, saved
+from tests.logs.samples import as_text, read, saved
 
 ROLES = {"arm": "ad", "reward": "click"}
 
@@ -209,3 +209,26 @@ def test_an_empty_reward_names_the_flag_that_then_works(capsys):
     assert "--missing-reward 0" in capsys.readouterr().err
     assert main([*command, "--missing-reward", "0"]) == 0
     assert read("log.csv", missing_reward=-1)["click"] == [1, -1, -1]
+
+
+def many_decimals(last, mark=","):
+    """A column with enough different numbers to be converted as it is read, and then one cell."""
+    cells = [f"{100 + i / 50:.2f}" for i in range(3000)]
+    rows = [["w", "ad", "click"], *([w, "a", "1"] for w in [*cells, last])]
+    return cells, saved(as_text(rows, delimiter=mark))
+
+
+@pytest.mark.parametrize("block", [30_000, 2**22])
+def test_decimals_that_are_converted_early_follow_the_same_rules(block, monkeypatch):
+    monkeypatch.setattr("dynucb.logs._delimited.BLOCK", block)
+    cells, path = many_decimals("1.234", ";")
+    assert read(path, features="w")["w"] == [*map(float, cells), 1.234]
+    assert read(path, features="w", categorical="w")["w"] == [*cells, "1.234"]
+    assert read(path, features="w", user="w")["u"] == [*cells, "1.234"]
+    with pytest.raises(ValueError, match=r"row 3002 .* '1,5', which is not a number"):
+        read(many_decimals("1,5", ";")[1], features="w")
+
+
+def test_a_leading_zero_among_many_decimals_makes_them_codes():
+    cells, path = many_decimals("038")
+    assert read(path, features="w")["w"] == [*cells, "038"]

@@ -42,6 +42,12 @@ def test_only_rewards_within_the_window_count(spell):
     assert joined(rewards, log, time="t", window=5) == [1, 0, 0]
 
 
+def test_times_that_look_like_a_spreadsheets_days_are_warned_of():
+    log, rewards = SHOWN | {"t": [45300.25, 45300.5, 45301]}, {"id": ["e1"], "t": [45300.75]}
+    with pytest.warns(UserWarning, match="count as seconds, but they look like .* days"):
+        dynucb.fit(log, arm="ad", rewards=rewards, id="id", time="t", window=60)
+
+
 def test_a_slate_is_joined_by_arm_too():
     slate = SHOWN | {"id": ["e1", "e1", "e2"]}
     assert joined({"id": ["e1"], "ad": ["b"], "click": [1]}, slate) == [0, 1, 0]

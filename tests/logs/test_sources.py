@@ -1,6 +1,7 @@
 """A log gives the same result wherever it is kept."""
 
 import bz2
+import io
 import json
 from pathlib import Path
 
@@ -244,3 +245,38 @@ def test_what_a_list_holds():
     assert read(log | {"w": [[1, 2]] * 3}, features="w", categorical="w")["w"] == [["1", "2"]] * 3
     with pytest.raises(ValueError, match=r"'w' in row 1 .* a vector has 2 numbers"):
         read(log | {"w": [[0.5, 1], [0.5], [0.5, 2]]}, features="w")
+
+
+SMALL = pd.DataFrame({"ad": ["a", "b", "a"], "click": [1, 0, 0]})
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: [SMALL[:1], pl.from_pandas(SMALL[1:])],
+        lambda: pd.read_csv(saved(SMALL.to_csv()), chunksize=2),
+        lambda: SMALL.set_index("ad"),
+        lambda: SMALL.to_records(),
+        lambda: saved(SMALL.to_json(), "log.json"),
+        lambda: saved(json.dumps(SMALL.to_dict("list")), "log.json"),
+        lambda: saved(bz2.compress(SMALL.to_csv().encode(), 1), "log.csv.bz2"),
+    ],
+    ids=["frames", "chunks", "index", "structured", "to_json", "JSON of lists", "bzip2 -1"],
+)
+def test_what_pandas_holds_and_writes(make):
+    assert read(make()) == SMALL.to_dict("list")
+
+
+def test_bins_and_periods_are_categories():
+    log = SMALL.assign(
+        w=pd.cut([1, 9, 2], [0, 5, 10]), m=pd.period_range("2024-01", periods=3, freq="M")
+    )
+    found = read(log, features=["w", "m"])
+    assert (found["w"], found["m"][0]) == (["(0, 5]", "(5, 10]", "(0, 5]"], "2024-01")
+
+
+def test_an_open_file_and_xz_are_refused_by_name():
+    with pytest.raises(TypeError, match="is an open file"):
+        read(io.StringIO(SMALL.to_csv()))
+    with pytest.raises(ValueError, match="compressed with xz"):
+        read(saved(b"\xfd7zXZ\x00\x00\x04", "log.csv.xz"))
