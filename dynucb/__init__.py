@@ -40,6 +40,7 @@ from dynucb.policies import (
     LogisticUCB,
     Policy,
     Popularity,
+    Recommender,
     Uniform,
 )
 from dynucb.simulation import Comparison, Outcome, Result, Rounds, compare, simulate
@@ -93,6 +94,7 @@ __all__ = [
     "Policy",
     "Popularity",
     "Prediction",
+    "Recommender",
     "Result",
     "Rounds",
     "Slate",

@@ -73,7 +73,7 @@ def _require(condition: object, fault: str) -> None:
 
 
 def _select(policy: Any, table: FloatArray, user: Any = "ann", arms: Any = _ARMS) -> Decision:
-    (decision,) = show(policy, table, user, arms and list(arms), None).pending  # type: ignore[misc]
+    (decision,) = show(policy, table, user, arms and list(arms), None).pending
     return decision
 
 

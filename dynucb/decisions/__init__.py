@@ -10,6 +10,7 @@ from dynucb.decisions._decisions import (
     is_rewarded,
     mark_rewarded,
     name_columns,
+    open_choices,
     pending_from,
     serials,
 )

@@ -168,7 +168,8 @@ class Decision(_Pending):
 class _Several(_Pending):
     """Several choices that are rewarded in one call."""
 
-    __slots__ = ("_arms", "_records", "_users")
+    __slots__ = ("_arms", "_slots", "_table", "_users")
+    _table: FloatArray | bytes  # as `kernels/drivers/slate_call.py` leaves the records
 
     def __init__(
         self,
@@ -177,9 +178,15 @@ class _Several(_Pending):
         records: FloatArray,
         columns: Columns | None,
     ) -> None:
-        self._users, self._arms, self._records, self._columns = users, arms, records, columns
+        self._users, self._arms, self._table, self._columns = users, arms, records, columns
         self._rewarded = False
+        self._slots: dict[int, Decision] | None = None  # those of a slate that have been asked for
         self._serial = next(serials[0])
+
+    @property
+    def _records(self) -> FloatArray:
+        table = self._table
+        return np.frombuffer(table).reshape(len(self), -1) if isinstance(table, bytes) else table
 
     @property
     def indices(self) -> IntArray:
@@ -194,6 +201,12 @@ class _Several(_Pending):
 
     def __len__(self) -> int:
         return len(self._arms)
+
+    def _one(self, i: int) -> Decision:
+        one = [self._users[i]], [self._arms[i]], self._records[i : i + 1]
+        copy = Decision._from_choices(Choices("Decision", *one, self._columns))
+        copy._serial = f"{self.id}-{i}"
+        return copy
 
     def _choices(self) -> Choices:
         kind = "Slate" if isinstance(self, Slate) else "Decisions"
@@ -217,6 +230,18 @@ class Slate(_Several):
     """
 
     __slots__ = ()
+
+    def __getitem__(self, position: int) -> Decision:
+        """One slot, for a reward that comes on its own. Either way it is rewarded only once."""
+        i = range(len(self))[position.__index__()]
+        if self._slots is None:
+            self._slots = {}
+        if i not in self._slots:
+            self._slots.setdefault(i, self._one(i))._rewarded |= self._rewarded
+        return self._slots[i]
+
+    def __iter__(self) -> Iterator[Decision]:
+        return map(self.__getitem__, range(len(self)))
 
     @classmethod
     def of(
@@ -275,11 +300,7 @@ class Decisions(_Several):
 
     def __getitem__(self, position: int) -> Decision:
         """A copy of one decision, for a reward that comes on its own."""
-        i = range(len(self))[position.__index__()]
-        one = [self._users[i]], [self._arms[i]], self._records[i : i + 1]
-        copy = Decision._from_choices(Choices("Decision", *one, self._columns))
-        copy._serial = f"{self.id}-{i}"
-        return copy
+        return self._one(range(len(self))[position.__index__()])
 
     def __iter__(self) -> Iterator[Decision]:
         return map(self.__getitem__, range(len(self)))
@@ -304,9 +325,19 @@ def choices_of(pending: object) -> Choices:
             f"update takes what select, rank or select_many returned, not {pending!r:.80}. "
             "To learn from logged rows, call learn."
         )
+    choices, done = open_choices(pending)
+    if done:
+        raise ValueError(f"slot {done[0]} of this Slate has already been rewarded")
+    return choices
+
+
+def open_choices(pending: _Pending) -> tuple[Choices, list[int]]:
+    """The same, with those slots of a slate that have been rewarded on their own."""
     if pending._rewarded:
         raise ValueError(f"this {type(pending).__name__} has already been rewarded")
-    return pending._choices()
+    slots = pending._slots if isinstance(pending, Slate) else None
+    done = [i for i, slot in list(slots.items()) if slot._rewarded] if slots else []
+    return pending._choices(), done
 
 
 def is_rewarded(pending: Pending) -> bool:
@@ -315,6 +346,9 @@ def is_rewarded(pending: Pending) -> bool:
 
 def mark_rewarded(pending: Pending) -> None:
     pending._rewarded = True
+    if isinstance(pending, Slate) and pending._slots:
+        for slot in list(pending._slots.values()):
+            slot._rewarded = True
 
 
 def name_columns(pending: Pending, columns: Columns | None) -> None:

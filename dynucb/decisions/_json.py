@@ -18,6 +18,8 @@ def encode(serial: str, contents: Choices) -> str:
     choices = list(map(_encode_choice, users, arms, records.tolist()))
     message: dict[str, Any] = {"v": VERSION, "kind": kind, "id": serial}
     message |= choices[0] if kind == "Decision" else {"choices": choices}
+    if kind == "Slate" and not choices:
+        message["user"] = users[0]
     if columns:
         message["columns"] = columns
     return json.dumps(message, separators=(",", ":"))
@@ -54,6 +56,8 @@ def _decode(kind: str, message: Any) -> tuple[str, Choices]:
     choices = [message] if kind == "Decision" else message["choices"]
     users = [None if c["user"] is None else as_id("user", c["user"]) for c in choices]
     arms = [as_id("arm", choice["arm"]) for choice in choices]
+    if kind == "Slate" and not choices and "user" in message:  # Nothing was eligible.
+        users = [None if message["user"] is None else as_id("user", message["user"])]
     if kind == "Slate" and len(set(users)) != 1:
         raise ValueError("its slots are not for one user")
     records = np.empty((0, RECORD_HEADER))

@@ -1,7 +1,8 @@
 """A model, an index of ids and an explorer, put together."""
 
+import contextlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NoReturn
 
 from dynucb.engine._exploration import Rule
@@ -88,6 +89,16 @@ class Engine:
     def reseed(self, seed: int | None) -> None:
         """Give a copy draws of its own."""
         self.state.random.state, self.is_seeded = seed_words(seed)[0], seed is not None
+
+    @contextlib.contextmanager
+    def undoing_draws(self) -> Iterator[None]:
+        """If the block fails, it is as if it had drawn nothing."""
+        before = self.state.random.state
+        try:
+            yield
+        except BaseException:
+            self.state.random.state = before
+            raise
 
     def _start_in_child(self) -> None:
         self.state.scores.rewind()

@@ -111,7 +111,7 @@ class FastCall:
 
 def built_in(routine: object, own: tuple[Any, ...]) -> Callable[..., Any]:
     """A routine as a function whose self is `own`, or else one that declines every call."""
-    if not (_is_wanted() and reads_objects() and (definition := _define(routine))):
+    if not (routine and reads_ids() and (definition := _define(routine))):
         return _stay_slow
     new = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
     function: Callable[..., Any] = new(("PyCFunction_NewEx", ctypes.pythonapi))(
@@ -123,6 +123,11 @@ def built_in(routine: object, own: tuple[Any, ...]) -> Callable[..., Any]:
 def has_fast_call(decision_class: type) -> bool:
     """Whether it is wanted, and this interpreter passes the checks."""
     return _is_wanted() and layout_of(decision_class) is not None
+
+
+def reads_ids() -> bool:
+    """Whether kernels may be handed Python's objects."""
+    return _is_wanted() and reads_objects()
 
 
 def _is_wanted() -> bool:
@@ -164,13 +169,11 @@ def layout_of(decision_class: type) -> fast_call.Layout | None:
     if not reads_objects():
         return None
 
-    layout, decision = fast_call.Layout(id(decision_class)), decision_class()
-    for name in *_PUBLIC_FIELDS, *_PRIVATE_FIELDS:
-        setattr(decision, "_" * (name in _PRIVATE_FIELDS) + name, marker := object())
-        if id(marker) not in _words(decision):
-            return None
-        setattr(layout, name, _words(decision).index(id(marker)))
+    names = {name: name for name in _PUBLIC_FIELDS} | {name: f"_{name}" for name in _PRIVATE_FIELDS}
+    if not (places := find_fields(decision_class, names)):
+        return None
 
+    layout = fast_call.Layout(id(decision_class), **places)
     lock = threading.RLock()
     before = _words(lock)
     with lock:
@@ -179,6 +182,16 @@ def layout_of(decision_class: type) -> fast_call.Layout | None:
     signs = [i for i in range(HEAD, len(held)) if held[i] and not before[i] and not after[i]]
     layout.holder = signs[0] if signs else 0
     return layout if signs else None
+
+
+def find_fields(kind: Any, attributes: dict[str, str]) -> dict[str, int]:
+    """For each key, the word of an instance that holds its attribute. Nothing if one has none."""
+    sample, markers = object.__new__(kind), {key: object() for key in attributes}
+    for key, marker in markers.items():
+        setattr(sample, attributes[key], marker)
+    words = _words(sample)
+    is_found = all(id(marker) in words for marker in markers.values())
+    return {key: words.index(id(marker)) for key, marker in markers.items() if is_found}
 
 
 def reads_objects() -> bool:

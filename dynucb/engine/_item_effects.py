@@ -47,8 +47,8 @@ class ItemEffects:
     def reserve(self, items: int) -> None:
         self._table.reserve(-(-items // kernel.ITEMS_IN_RECORD))
 
-    def erase(self, slot: int) -> None:
-        self._write(np.array([slot]), np.zeros(1, _RECORD))
+    def erase(self, slots: IntArray) -> None:
+        self._write(slots, np.zeros(len(slots), _RECORD))
 
     def _starts(self, slots: IntArray) -> IntArray:
         records, places = np.divmod(slots, kernel.ITEMS_IN_RECORD)

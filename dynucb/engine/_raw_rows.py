@@ -41,6 +41,6 @@ def read_raw_columns(name: str, context: Any) -> dict[Any, bytes]:
     return dict(zip(row, features.encode_columns(name, row, _quick()), strict=True))
 
 
-def read_raw_rows(name: str, contexts: Any) -> RawRows:
+def read_raw_rows(name: str, contexts: Any, first: int = 0) -> RawRows:
     """The features of a frame, a list of contexts or a dict of columns."""
-    return features.encode_rows(name, contexts, _quick())
+    return features.encode_rows(name, contexts, _quick(), first)

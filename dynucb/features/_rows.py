@@ -110,8 +110,9 @@ def encode_columns(name: str, row: dict[Any, Any], quick: QuickReader) -> Iterat
         yield part
 
 
-def encode_rows(name: str, contexts: Any, quick: QuickReader) -> RawRows:
-    rows = enumerate(as_rows(name, contexts))
+def encode_rows(name: str, contexts: Any, quick: QuickReader, first: int = 0) -> RawRows:
+    """In messages, the rows are numbered from `first`."""
+    rows = enumerate(as_rows(name, contexts), first)
     return RawRows.of(quick(row) or encode_row(f"{name}[{i}]", row, quick) for i, row in rows)
 
 

@@ -50,7 +50,7 @@ def features_of(name: str, value: Any, depth: int = 0) -> list[float]:
         return _list(column, value)
     if isinstance(value, Mapping):
         return _nested(name, value, depth)
-    if _is_missing(value):
+    if is_missing(value):
         return []
     if isinstance(value, numbers.Integral) and abs(int(value)) >= 2**53:  # Only an id is so long.
         return _category(column, _label(value))
@@ -93,7 +93,7 @@ def _short(number: int) -> int:
     return number
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     try:
         return value is None or bool(value != value)
     except TypeError:  # pandas' NA is neither true nor false.
@@ -135,7 +135,7 @@ def _text(column: int, text: str) -> list[float]:
 def _list(column: int, entries: Any) -> list[float]:
     """Numbers in order are a vector. Text, and whatever is in a set, are categories."""
     _check_size(len(entries), MAX_LIST, "entries")
-    present = [(i, entry) for i, entry in enumerate(entries, 1) if not _is_missing(entry)]
+    present = [(i, entry) for i, entry in enumerate(entries, 1) if not is_missing(entry)]
     is_set = isinstance(entries, set | frozenset)
     if not is_set and all(isinstance(entry, _NUMBERS) for _, entry in present):
         return [x for i, entry in present for x in _number(column, i, entry)]

@@ -23,8 +23,8 @@ from dynucb.policies._access import (
 from dynucb.policies._bandit import Bandit
 from dynucb.policies._baselines import Baseline, Popularity, Uniform, without_features
 from dynucb.policies._goblin import GOBLin
+from dynucb.policies._learner import restore
 from dynucb.policies._policy import KINDS, Policy
-from dynucb.policies._learner import Learner, restore
 from dynucb.policies._protocol import (
     PolicyLike,
     call,
@@ -35,4 +35,5 @@ from dynucb.policies._protocol import (
     settings_of,
     show,
 )
+from dynucb.policies._recommender import Recommender
 from dynucb.policies._settings import describe

@@ -21,7 +21,7 @@ class Extended(Mixture):
         self.effects = None if state.items is None else ItemEffects(state)
         self.leaning: Leaning | None = None
         super().__init__(state, adapt)
-        state.use_routines(KERNEL if self.effects else _PLAIN)
+        state.use_routines(state.kernel if self.effects else _PLAIN)
 
     def settings(self) -> dict[str, Any]:
         pairs = self.leaning.pairs() if self.leaning else ()
@@ -38,7 +38,7 @@ class Extended(Mixture):
         if self.leaning is None:
             self.state.add_scratch(friends_pull=len(self.state.scratch["row"]))
             self.leaning, self.state.fields.places_strangers = Leaning(self.state), True
-            self.state.use_routines(KERNEL)
+            self.state.use_routines(self.state.kernel)
         return self.leaning
 
     def _publish(self, slots: IntArray, passes: int = 1) -> None:
@@ -83,7 +83,7 @@ class Extended(Mixture):
 
     def erase_item(self, slot: int) -> None:
         assert self.effects
-        self.effects.erase(slot)
+        self.effects.erase(np.array([slot]))
 
     # Both.
 

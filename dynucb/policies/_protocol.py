@@ -22,7 +22,8 @@ class PolicyLike(Protocol):
 def is_policy(candidate: object) -> bool:
     has_methods = all(callable(getattr(candidate, name, None)) for name in ("select", "update"))
     is_frame = hasattr(candidate, "to_numpy")  # pandas has both methods.
-    return has_methods and not (is_frame or isinstance(candidate, type))
+    is_ours = is_learner(candidate)  # A recommender has `recommend` for `select`.
+    return is_ours or (has_methods and not (is_frame or isinstance(candidate, type)))
 
 
 def runs_own_code(policy: object) -> bool:

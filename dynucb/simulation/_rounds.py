@@ -32,7 +32,8 @@ class Rounds:
     features : array, data frame or list of dicts
         With `candidates`, the item table, (items, d). Without, (T, n, d), or (T, d) contexts
         for a per-arm policy. The columns of a data frame are aligned by name, as in `learn`.
-        Dicts, and frames with text or gaps, are raw rows: for `Bandit`, and for your own policies.
+        Dicts, and frames with text or gaps, are raw rows: for `Bandit`, for `Recommender` as an
+        item table, and for your own policies.
     rewards : array of shape (T, n)
     candidates : array of shape (T, n), optional
         The rows of `features` that each round offers.

@@ -14,6 +14,7 @@ from dynucb.policies import (
     Bandit,
     PolicyLike,
     Popularity,
+    Recommender,
     Uniform,
     engine_of,
     has_engine,
@@ -24,6 +25,7 @@ from dynucb.policies import (
     without_features,
 )
 from dynucb.simulation._rounds import Rounds
+from dynucb.simulation._slates import play_slates
 from dynucb.validation import FloatArray, Id, IntArray, Lookup, id_array, whole_number
 
 _CHUNK_SECONDS = 0.1  # between chances for Ctrl-C and the progress bar
@@ -60,7 +62,11 @@ class Result:
 
 
 def simulate(
-    policy: PolicyLike | Bandit, rounds: Rounds, *, k: int | None = None, progress: bool = False
+    policy: PolicyLike | Bandit | Recommender,
+    rounds: Rounds,
+    *,
+    k: int | None = None,
+    progress: bool = False,
 ) -> Result:
     """Let a policy choose and learn in each round. It decides as `select` and `update` would.
 
@@ -68,12 +74,13 @@ def simulate(
 
     Parameters
     ----------
-    policy : Bandit, Policy, or any object with `select` and `update`
+    policy : Bandit, Recommender, Policy, or any object with `select` and `update`
         One of your own is called round by round, and so are a subclass's overrides.
     rounds : Rounds
         For `Bandit` or a per-arm policy the arms are the entries of `candidates`, or else the
         columns. If it knows as many arms as there are columns, under other ids, the columns are
         those in order.
+        A `Recommender` knows items by their rows in the item table, and adds those that it lacks.
     k : int, optional
         Show a slate of k candidates each round, as `rank` would, and learn from every slot.
         If a round offers fewer different arms, all slates are that much shorter, with a warning.
@@ -110,6 +117,8 @@ def play(policy: Any, rounds: Rounds, k: int | None, report: Callable[[int], Non
             f"all slates have {fewest} slot(s) and not {k}. Take the repeats out of candidates."
         )
     k, has_repeats = k and min(k, fewest), fewest < count
+    if isinstance(policy, Recommender):
+        return _result(*play_slates(policy, rounds, k or 1, report), k)
     if type(policy) in (Uniform, Popularity) and not has_repeats:
         with lock_of(policy):
             return _play_in_kernel(Play(*without_features(policy, table), k or 1), k, report)
@@ -120,7 +129,7 @@ def play(policy: Any, rounds: Rounds, k: int | None, report: Callable[[int], Non
     if rounds._not_numbers:
         raise ValueError(
             f"{type(policy).__name__} takes numbers only, and these rounds hold raw rows: "
-            f"{rounds._not_numbers}. Encode them, or use a Bandit."
+            f"{rounds._not_numbers}. Encode them, or use a Bandit or a Recommender."
         )
     with lock_of(policy):
         engine = engine_of(policy)
@@ -140,7 +149,7 @@ def _play_raw(
     if not (table := rounds._table()).has_contexts:
         raise ValueError(
             "a Bandit takes one context for all arms, but these rounds describe each candidate. "
-            "Use a policy that takes their features, such as AutoUCB."
+            "Use a policy that takes their features, such as Recommender or AutoUCB."
         )
     with lock_of(bandit):
         engine = engine_of(bandit)

@@ -51,15 +51,22 @@ class Snapshot:
         self, name: str, kind: str, *shape: int | None, low: float = -1e200, high: float = 1e200
     ) -> NDArray[Any]:
         """Floats ("f"), ints ("i") or flags ("b") from `low` to `high`. None is any length."""
+        array = self.view(name, kind, *shape, low=low, high=high)
+        return np.asarray(array, _NUMBERS[kind], order="C")
+
+    def view(
+        self, name: str, kind: str, *shape: int | None, low: float = -1e200, high: float = 1e200
+    ) -> NDArray[Any]:
+        """The same, in the precision that it was saved in."""
         array = self.arrays[name]
         fits = array.ndim == len(shape) and all(
             wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
         )
         if array.dtype.kind != kind or not fits:  # Naming a type takes longer than all the checks.
             raise InconsistentError(f"{name} is {array.dtype} of shape {array.shape}")
-        in_range = array.size == 0 or (low <= array.min() and array.max() <= high)
+        in_range = array.size == 0 or (low <= array.min().item() and array.max().item() <= high)
         require(in_range, f"{name} holds a value that is out of range")
-        return np.asarray(array, _NUMBERS[kind], order="C")
+        return array
 
 
 def require(condition: object, fault: str) -> None:

@@ -85,12 +85,14 @@ class Mixed(Pooled):
     fit: Fit
     usual_rows: float  # of a user, or 0 before the first sweep
     jumps: Jumps
+    extra_reach: float  # The surprise in this row is believed up to 1 + this times the usual reach.
 
     adapts: int
     watch: Watch
     detectors: Floats  # one for the level of the errors, and one for their slope
     trial: Trial
 
+    has_one_unit: int  # whether the columns are known to share a unit, so that no scale moves
     units: Floats  # a row: each column's root mean square where it is not 0, or 0 if unknown
     entries: Floats  # a row: the mass of the rows in which each column is not 0, and then of all
 

@@ -90,7 +90,7 @@ def refit_units(policy: Mixed, rows: float) -> None:
         units[j], entries[j] = (unit, entries[j]) if unit > SMALLEST else (0.0, 0.0)
     median, length, has_moved = median_unit(units, dim), 0.0, False
     for j in range(dim):
-        scale = scale_for(units[j], median)
+        scale = 1.0 if policy.has_one_unit else scale_for(units[j], median)
         ratios[j], policy.scales[j] = scale / policy.scales[j], scale
         length += policy.column_squares[j] * ratios[j] ** 2
         has_moved |= ratios[j] != 1.0

@@ -6,7 +6,6 @@ from dynucb.kernels.clustering.pooling import (
     Pooled,
     apply_scales,
     bound_pooled,
-    find_taste,
     score_one,
 )
 from dynucb.kernels.effects.items import Items, effect_of, item_at
@@ -66,13 +65,21 @@ def add_to_bound(policy: Pooled, items: Items, candidates: Candidates) -> None:
     shortlist(candidates, margin)
 
 
+@inline
+def score_item(policy: Pooled, own: Model, items: Items, candidates: Candidates, i: int) -> None:
+    """As `score_one`."""
+    means, widths = candidates.means, candidates.widths
+    score_one(policy, own, candidates, i)
+    effect, variance = effect_of(items, slot_of(candidates, i))
+    means[i] += effect
+    widths[i] = math.sqrt(widths[i] ** 2 + policy.noise**2 * variance)
+    candidates.scores[i] = means[i] + policy.alpha * widths[i]
+
+
 @routine
-def score_with_effects(
-    policy: Pooled, own: Model, centre: Floats, items: Items, candidates: Candidates
-) -> None:
-    """As `score_pooled`."""
+def score_with_effects(policy: Pooled, own: Model, items: Items, candidates: Candidates) -> None:
+    """As `score_pooled`, by `policy.taste`."""
     level = math.nan
-    find_taste(policy, own, centre)
     if is_worth_bounding(candidates, 2):
         bound_pooled(policy, own, candidates)
         if math.isfinite(candidates.level):
@@ -81,14 +88,9 @@ def score_with_effects(
                 return
             level = candidates.level
         candidates.leader = -1
-    means, widths, scores = candidates.means, candidates.widths, candidates.scores
     for i in range(candidates.count):
-        if not scores[i] < level:
-            score_one(policy, own, candidates, i)
-            effect, variance = effect_of(items, slot_of(candidates, i))
-            means[i] += effect
-            widths[i] = math.sqrt(widths[i] ** 2 + policy.noise**2 * variance)
-            scores[i] = means[i] + policy.alpha * widths[i]
+        if not candidates.scores[i] < level:
+            score_item(policy, own, items, candidates, i)
 
 
 @inline

@@ -105,6 +105,7 @@ new_int = _python("PyLong_FromLongLong", Object, int)
 new_bytes = _python("PyBytes_FromStringAndSize", Object, Floats, int)
 new_instance = _python("PyType_GenericAlloc", Object, Object, int)
 plain_int = _python("PyNumber_Index", Object, Object)
+new_list = _python("PyList_New", Object, int)
 next_of = _python("PyIter_Next", Object, Object)
 item_of = _python("PySequence_GetItem", Object, Object, int)
 share = _python("Py_NewRef", Object, Object)
@@ -116,6 +117,7 @@ tuple_item = _python("PyTuple_GetItem", Object, Object, int)
 
 drop: Callable[..., None] = _python("Py_DecRef", None, Object)  # It passes over null.
 set_item = _python("PyDict_SetItem", int, Object, Object, Object)  # Its lowest bit is 1 on failure.
+append = _python("PyList_Append", int, Object, Object)  # Likewise.
 clear_error: Callable[..., None] = _python("PyErr_Clear", None)
 next_entry = _python("PyDict_Next", int, Object, Ints, Objects, Objects)  # Its lowest bit counts.
 utf8_of = _python("PyUnicode_AsUTF8AndSize", Bytes, Object, Ints)

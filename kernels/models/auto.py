@@ -92,7 +92,7 @@ def screen(policy: Mixed, slot: int, offset: float) -> None:
     expected, reward = common + policy.fit.trust * change, row[dim] / root
 
     bearable = BEARABLE * recent_rows(policy) / max(jumps.weight, 1.0)
-    reach = max(reach_of(jumps), policy.noise * math.sqrt(bearable))
+    reach = max(reach_of(jumps), policy.noise * math.sqrt(bearable)) * (1.0 + policy.extra_reach)
     believed = clip(jumps, reward, expected, reach) if abs(expected) < policy.ceiling else reward
     if believed != reward:
         row[dim] = root * believed

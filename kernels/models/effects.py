@@ -47,6 +47,10 @@ class Extended(Mixed):
     items: Items  # or null
     leaning: Leaning  # or null
     friends_pull: Floats  # scratch: a row
+    # What `learn_beside` leaves of its row.
+    expected: float
+    error: float  # the believed reward less that
+    user_variance: float  # that of the user's part in the prediction, over noise^2
 
 
 @inline
@@ -78,7 +82,8 @@ def score(policy: Extended, candidates: Candidates) -> None:
         fetch_items(policy.items, candidates)
     find_prior(policy, candidates.user)
     if policy.items:
-        score_with_effects(policy, policy.own, policy.centre, policy.items, candidates)
+        find_taste(policy, policy.own, policy.centre)
+        score_with_effects(policy, policy.own, policy.items, candidates)
     else:
         score_pooled(policy, policy.own, policy.centre, candidates)
 
@@ -135,12 +140,15 @@ def fade_all(policy: Extended, kept: float, gain: float) -> None:
 
 
 @routine
-def learn(policy: Extended, slot: int) -> None:
-    """The item learns the reward less the user's part, and the user that less the item's."""
+def learn_beside(policy: Extended, slot: int, offset: float, influence: float) -> None:
+    """The item learns the reward less the user's part, and the user that less the item's.
+
+    `offset` is what anything else adds to the prediction. An item in slot -1 learns nothing.
+    """
     known, node, user = find_prior(policy, slot), waking_node(policy, slot), owner_at(policy, slot)
     own, dim, row, x, y = policy.own, policy.dim, policy.row, policy.held_row, policy.gain
     items, leaning, weight = policy.items, policy.leaning, policy.weight
-    root, influence = math.sqrt(weight), influence_of(policy, user)
+    root = math.sqrt(weight)
     is_deferred = policy.trial.length > 0.0 and policy.trial.rows < DEFERRED
 
     write_row(x, row, dim, 0.0, 1.0 / root)
@@ -154,10 +162,12 @@ def learn(policy: Extended, slot: int) -> None:
         pulled = own.ridge * dot(y, policy.friends_pull, dim)
         leaned = pulled * step_of(leaning, known)
     # Clusters are judged without friends, whose pull would else seem to call for them.
-    screen(policy, slot, effect)  # It leaves x, y and the taste as they are.
-    residual = row[dim] / root - expected
+    screen(policy, slot, effect + offset)  # It leaves x, y and the taste as they are.
+    residual = row[dim] / root - expected - offset
+    policy.expected, policy.error = expected + offset + effect, residual - effect
+    policy.user_variance = variance
 
-    if items and influence and not is_deferred:
+    if items and policy.item >= 0 and influence and not is_deferred:
         if policy.adapts:
             spread = 1.0 / (influence * weight) + variance
             follow_item(items, policy.item, residual, spread, policy.noise, policy.work)
@@ -170,7 +180,7 @@ def learn(policy: Extended, slot: int) -> None:
         add_to_row(policy, policy.taste, (residual - effect) / (1.0 / weight + own_variance), y)
         publish_taste(policy, node, user, weight * dot(x, x, dim))
 
-    row[dim] -= root * effect
+    row[dim] -= root * (effect + offset)
     watch = policy.watch
     log_kept, log_gain, cursor = watch.log_kept, watch.log_gain, policy.cursor
     keep(policy, slot)
@@ -178,6 +188,11 @@ def learn(policy: Extended, slot: int) -> None:
         fade_all(policy, math.exp(watch.log_kept - log_kept), math.exp(watch.log_gain - log_gain))
     if leaning and policy.cursor > cursor and is_useful(leaning):
         refresh(policy, policy.cursor - 1)  # The sweep has just met her, which is most of the work.
+
+
+@routine
+def learn(policy: Extended, slot: int) -> None:
+    learn_beside(policy, slot, 0.0, influence_of(policy, owner_at(policy, slot)))
 
 
 @entry

@@ -11,6 +11,7 @@ from tests.naive.linear import CLUB, DynUCB, LinUCB
 from tests.naive.logistic import LogisticUCB
 from tests.naive.pooled import AutoUCB, HierarchicalUCB
 from tests.naive.popularity import Popularity
+from tests.naive.recommender import Recommender
 
 __all__ = [
     "CLUB",
@@ -23,6 +24,7 @@ __all__ = [
     "LinUCB",
     "LogisticUCB",
     "Popularity",
+    "Recommender",
     "leaders",
     "thompson_chances",
     "thompson_orders",

@@ -1,0 +1,161 @@
+"""`effects`, over a catalogue: with a visit's context, novel items, and positions in a slate.
+
+E[reward] = attention[position] * ((theta[user] + beta'context)'x + effect[item])
+"""
+
+import math
+
+from dynucb.kernels.catalog.compact import Catalog, copy_effect
+from dynucb.kernels.catalog.novelty import Novelty, full_bonus, note_row, novelty_of
+from dynucb.kernels.clustering.pooling import add_to_row, find_taste
+from dynucb.kernels.drivers.serving import Round
+from dynucb.kernels.effects.contexts import Contexts, add_context, fade_contexts, learn_context
+from dynucb.kernels.effects.positions import (
+    PERIOD,
+    Positions,
+    attention_at,
+    fade_positions,
+    note_position,
+    refit_attention,
+)
+from dynucb.kernels.effects.scoring import fetch_items, score_item, score_with_effects, slot_of
+from dynucb.kernels.jit.compiling import entry, inline, routine
+from dynucb.kernels.jit.pointers import Floats, Vectors, view
+from dynucb.kernels.jit.simd import zeros
+from dynucb.kernels.linalg.layout import panel_count
+from dynucb.kernels.linalg.update import dot, write_row
+from dynucb.kernels.models.effects import Extended, find_prior, influence_of, learn_beside
+from dynucb.kernels.models.effects import sample as sample_extended
+from dynucb.kernels.state.candidates import Candidates
+from dynucb.kernels.state.owners import owner_at
+from dynucb.kernels.state.random import Random
+
+
+class Recommending(Extended):
+    """Its features have one unit, so its scales stay 1."""
+
+    catalog: Catalog
+    novelty: Novelty
+    contexts: Contexts
+    positions: Positions
+    basis: float  # names the projection that the features come from
+    anonymous: int  # the slot of the owner who stands for all visitors without an id, or -1
+
+    # The visit in hand.
+    pairs: Floats  # its context
+    n_pairs: int
+    position: int  # of the row being learned, or -1
+    context_taste: Floats  # scratch: a row
+    x: Floats  # scratch: a row
+    round: Round  # scratch
+    single: Candidates  # scratch: one item, whose features are `x`
+
+
+@inline
+def set_context(policy: Recommending, pairs: Floats, count: int) -> None:
+    policy.pairs, policy.n_pairs = pairs, count
+    for p in range(panel_count(policy.dim)):
+        view(Vectors, policy.context_taste)[p] = zeros()
+    if count:
+        add_context(policy, policy.contexts, pairs, count, policy.context_taste)
+
+
+@routine
+def find_visit_taste(policy: Recommending, user: int) -> None:
+    """Meet a user, and leave her weights in this context in `policy.taste`."""
+    find_prior(policy, user)
+    find_taste(policy, policy.own, policy.centre)
+    add_to_row(policy, policy.taste, 1.0, policy.context_taste)
+
+
+@inline
+def bonus_of(policy: Recommending) -> float:
+    return full_bonus(policy.novelty, policy.items, policy.noise, policy.prior.ridge)
+
+
+@inline
+def novelty_at(policy: Recommending, candidates: Candidates, i: int) -> float:
+    slot = slot_of(candidates, i)
+    return novelty_of(policy.catalog, slot) if slot >= 0 else 0.0
+
+
+@routine
+def score_exactly(policy: Recommending, candidates: Candidates, i: int) -> None:
+    """Write the mean, width and score of candidate i, by `policy.taste`."""
+    score_item(policy, policy.own, policy.items, candidates, i)
+    if policy.novelty.multiplier > 0.0:
+        candidates.scores[i] += bonus_of(policy) * novelty_at(policy, candidates, i)
+
+
+@routine
+def score(policy: Recommending, candidates: Candidates) -> None:
+    fetch_items(policy.items, candidates)
+    find_visit_taste(policy, candidates.user)
+    may_bound = candidates.places > 0
+    for i in range(candidates.count if policy.novelty.multiplier > 0.0 else 0):
+        may_bound = may_bound and not novelty_at(policy, candidates, i)
+    if may_bound:
+        score_with_effects(policy, policy.own, policy.items, candidates)
+    else:
+        for i in range(candidates.count):
+            score_exactly(policy, candidates, i)
+
+
+@routine
+def sample(policy: Recommending, candidates: Candidates, scale: float, random: Random) -> None:
+    sample_extended(policy, candidates, scale, random)
+    dim, bonus = policy.dim, bonus_of(policy)
+    for i in range(candidates.count):
+        mean = dot(policy.context_taste, candidates.features + dim * candidates.items[i], dim)
+        candidates.scores[i] += mean + bonus * novelty_at(policy, candidates, i)
+
+
+@routine
+def fade_visits(policy: Recommending, kept: float, gain: float) -> None:
+    fade_contexts(policy, policy.contexts, kept, gain)
+    fade_positions(policy.positions, kept, gain)
+
+
+@routine
+def learn(policy: Recommending, slot: int) -> None:
+    """A row that had the attention p is learned as the reward r / p, at p times its weight."""
+    dim, row, x, item, positions = policy.dim, policy.row, policy.x, policy.item, policy.positions
+    weight, attention = policy.weight, attention_at(positions, policy.position)
+    reward, watch = row[dim] / math.sqrt(weight), policy.watch
+    write_row(x, row, dim, 0.0, 1.0 / math.sqrt(weight))
+    policy.weight, policy.extra_reach = weight * attention, 1.0 / attention - 1.0
+    write_row(row, x, dim, reward / attention, math.sqrt(policy.weight))
+
+    influence = 1.0 if slot == policy.anonymous else influence_of(policy, owner_at(policy, slot))
+    log_kept, log_gain = watch.log_kept, watch.log_gain
+    learn_beside(policy, slot, dot(policy.context_taste, x, dim), influence)
+    if influence and policy.n_pairs:
+        spread = 1.0 / policy.weight + policy.user_variance
+        learn_context(
+            policy,
+            policy.contexts,
+            policy.pairs,
+            policy.n_pairs,
+            x,
+            policy.error,
+            spread,
+            influence,
+        )
+    if influence and positions.learns and policy.position >= 0 and item >= 0:
+        believed = attention * (policy.expected + policy.error)
+        note_position(
+            positions, policy.position, item, believed, policy.expected, influence * weight
+        )
+        if policy.n_updates % PERIOD == 0 and positions.totals[1] * positions.totals[2] > 0.0:
+            refit_attention(positions, policy.work)
+    if watch.log_kept != log_kept or watch.log_gain != log_gain:
+        kept, gain = math.exp(watch.log_kept - log_kept), math.exp(watch.log_gain - log_gain)
+        fade_visits(policy, kept, gain)
+    if item >= 0:
+        copy_effect(policy.catalog, policy.items, item)
+    note_row(policy.novelty, policy.catalog, policy.items, item, policy.weight)
+
+
+@entry
+def decay(policy: Recommending, factor: float) -> None:
+    fade_visits(policy, factor, 1.0)

@@ -1,0 +1,46 @@
+"""Row by row, the model is that of its NumPy twin."""
+
+import numpy as np
+import pytest
+
+from tests import naive
+from tests.recommender.worlds import CONTEXTS, descriptions, log, make
+
+
+def assert_same(rec, twin):
+    for user, context in zip(["ann", 5, "stranger", None], CONTEXTS[::-1], strict=True):
+        ours = rec.predict(user, among=rec.items, context=context)
+        np.testing.assert_allclose(ours, twin.predict_items(user, rec.items, context), 1e-6, 1e-7)
+
+
+@pytest.mark.parametrize("bias", [None, [1.0, 0.9, 0.7], "learn"], ids=str)
+@pytest.mark.parametrize("seed", range(2))
+def test_contexts_positions_and_weights(bias, seed):
+    rec, random = make("vectors", 12, position_bias=bias, adapt=False), np.random.default_rng(seed)
+    twin = naive.Recommender(rec)
+    for turn in range(4):
+        rows = log(range(12), 40, 10 * seed + turn) | {"weights": random.uniform(0.5, 1.5, 40)}
+        if bias:
+            rows["positions"] = random.integers(4, size=40)
+        rec.learn(**rows)
+        twin.learn_log(**rows)
+        assert_same(rec, twin)
+    assert all(feature.gamma for feature in twin.contexts.features.values())
+    if bias == "learn":
+        np.testing.assert_allclose(rec.attention, twin.attention.shares, 1e-6)
+
+
+def test_novel_items():
+    rec, multipliers = make("vectors", 100, adapt=False), []
+    twin = naive.Recommender(rec)
+    for turn, (added, shown) in enumerate([(0, [0, 1]), (2, range(9)), (1, [1, 2]), (0, [100])]):
+        for each in (rec, twin) if added else ():
+            each.add_items(
+                range(98 + 2 * turn, 98 + 2 * turn + added), descriptions("vectors", added)
+            )
+        rows = log(shown, 50, turn)
+        rec.learn(**rows)
+        twin.learn_log(**rows)
+        assert_same(rec, twin)
+        multipliers.append(twin.multiplier)
+    assert multipliers[1] > 0 > multipliers[3]
