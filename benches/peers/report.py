@@ -62,8 +62,8 @@ def section(races: Sequence[Race], kinds: Sequence[type[Contender]]) -> str:
         machine(),
         f"![The time of each library on each workload, on a log scale]({CHART})",
         "How many times as fast dynucb is. Below 1, it is the slower.",
-        _table(_ratios(races)),
-        *(_table(_times(in_mode(races, mode), kinds)) for mode in MODES),
+        table(_ratios(races)),
+        *(table(_times(in_mode(races, mode), kinds)) for mode in MODES),
         "The fastest is in bold. \\* marks a workaround, where the library has no such mode.\n"
         "A dash marks a case that it does not enter, for a reason that its file gives.",
     ]
@@ -145,6 +145,6 @@ def _times(races: Sequence[Race], kinds: Sequence[type[Contender]]) -> Iterator[
             yield [label, *(cell(kind, race) for race in races)]
 
 
-def _table(rows: Iterator[list[str]]) -> str:
+def table(rows: Iterator[list[str]]) -> str:
     head = next(rows)
     return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])
