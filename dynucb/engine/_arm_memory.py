@@ -1,12 +1,11 @@
 """The memory of one of `Bandit`'s arms, and the same as plain arrays."""
 
-from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from dynucb.engine._kernels import whole_vectors
-from dynucb.engine._memory import address_of, aligned_zeros
+from dynucb.engine._blocks import Block, Layout
+from dynucb.engine._memory import aligned_zeros
 from dynucb.features import MAX_FEATURES
 from dynucb.kernels.arms import state
 from dynucb.kernels.arms.factor import group_start
@@ -43,19 +42,28 @@ IN_SINGLES = "pulls", "offsets", "lower"
 
 _FLAT = 1e-6  # the ridge that every weight has anyway. It is the constant's whole prior
 _HEADER = layout.new_header(WIDEST, _FLAT)
-
-
-class Block:
-    """A struct, and behind it the floats of its `Inside` fields. Pages cost nothing until used."""
-
-    def __init__(self, kind: Any, **sizes: int) -> None:
-        lengths = [len(kind._fields_), *sizes.values()]
-        ends = list(accumulate(map(whole_vectors, lengths)))
-        memory = aligned_zeros(ends[-1])
-        self.struct, self.address = kind.from_buffer(memory.data), address_of(memory)
-        self.parts = {name: memory[ends[i] :][: sizes[name]] for i, name in enumerate(sizes)}
-        for name, start in zip(sizes, ends, strict=False):
-            setattr(self.struct, name, WORD * start)
+_EXPANSION = Layout(state.Expansion, x=WIDEST, nonzero=MOST_INPUTS + 1, others=MAX_FEATURES)
+_ARM = Layout(
+    state.Arm,
+    (),
+    detector=change.SIZE,
+    starts=ROWS + 1,
+    **dict.fromkeys(PER_ROW, ROWS),
+    pairs=2 * PAIRS,
+)
+_FIT = Layout(
+    state.Fit,
+    IN_SINGLES,
+    **dict.fromkeys(PER_INPUT, MOST_INPUTS),
+    **dict.fromkeys(("sizes", "freedom"), KINDS),
+    **dict.fromkeys(("knots", "slopes"), KNOTS * MOST_INPUTS),
+    **dict.fromkeys(("coefficients", "diagonal"), WIDEST),
+    offsets=WIDEST // 2,
+    pulls=MOST_INPUTS * WIDEST // 2,
+    lower=LANES * group_start(WIDEST // LANES),
+    sums=LANES + layout.triangle_size(WIDEST + 1),
+    terms=TERM * CAPACITY,
+)
 
 
 def new_solver() -> FloatArray:
@@ -66,24 +74,15 @@ def new_solver() -> FloatArray:
 
 
 def new_expansion() -> Block:
-    return Block(state.Expansion, x=WIDEST, nonzero=MOST_INPUTS + 1, others=MAX_FEATURES)
+    return Block(_EXPANSION)
 
 
 def new_arm() -> Block:
-    sizes = {"detector": change.SIZE, "starts": ROWS + 1} | dict.fromkeys(PER_ROW, ROWS)
-    return Block(state.Arm, **sizes, pairs=2 * PAIRS)
+    return Block(_ARM)
 
 
 def new_fit() -> Block:
-    sizes = dict.fromkeys(PER_INPUT, MOST_INPUTS) | dict.fromkeys(("sizes", "freedom"), KINDS)
-    sizes |= dict.fromkeys(("knots", "slopes"), KNOTS * MOST_INPUTS)
-    sizes |= {"offsets": WIDEST // 2, "pulls": MOST_INPUTS * WIDEST // 2}
-    sizes |= {"weights": WIDEST, "diagonal": WIDEST, "lower": LANES * group_start(WIDEST // LANES)}
-    sizes |= {"sums": LANES + layout.triangle_size(WIDEST + 1), "terms": TERM * CAPACITY}
-    fit = Block(state.Fit, **sizes)
-    fit.parts |= {name: fit.parts[name].view(np.float32) for name in IN_SINGLES}
-    fit.parts["coefficients"] = fit.parts.pop("weights")  # Its rows have weights too.
-    _sums_header(fit).sums = WORD * LANES
+    _sums_header(fit := Block(_FIT)).sums = WORD * LANES
     return fit
 
 
@@ -153,7 +152,7 @@ def _views(arm: Block, fit: Block, values: ArmValues) -> dict[str, Any]:
 
 
 def _sums_header(fit: Block) -> Any:
-    return layout.Model.from_buffer(fit.parts["sums"].data)
+    return layout.Model.from_buffer(fit.part("sums").data)
 
 
 def _sums_places(width: int) -> IntArray:

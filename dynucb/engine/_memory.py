@@ -1,6 +1,7 @@
 """The memory that kernels work in. Python owns it, and hands out addresses."""
 
 import ctypes
+import mmap
 from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
@@ -52,6 +53,11 @@ def aligned_zeros(size: int) -> FloatArray:
     memory = np.zeros(size + LINE // WORD)
     start = -address_of(memory) % LINE // WORD
     return memory[start : start + size]
+
+
+def lazy_zeros(size: int) -> FloatArray:
+    """Zeros whose pages cost nothing until they are used. `calloc` may clear them all at once."""
+    return np.frombuffer(mmap.mmap(-1, WORD * size, access=mmap.ACCESS_COPY))
 
 
 def aligned_copy(struct: S) -> S:

@@ -7,7 +7,6 @@ import numpy as np
 
 from dynucb.engine._arm_memory import (
     ArmValues,
-    Block,
     new_arm,
     new_expansion,
     new_fit,
@@ -16,6 +15,7 @@ from dynucb.engine._arm_memory import (
     write_arm,
 )
 from dynucb.engine._arm_snapshots import export_arms, restore_arms
+from dynucb.engine._blocks import Block
 from dynucb.engine._kernels import Kernel
 from dynucb.engine._memory import link
 from dynucb.engine._model import Model

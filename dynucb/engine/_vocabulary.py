@@ -3,7 +3,7 @@
 import numpy as np
 
 from dynucb.engine._arm_snapshots import are_keys
-from dynucb.engine._memory import address_of, link
+from dynucb.engine._memory import address_of, lazy_zeros, link
 from dynucb.kernels.features import vocabulary
 from dynucb.kernels.features.vocabulary import CAPACITY, ENTRY, SAMPLE, Feature
 from dynucb.kernels.jit.pointers import WORD
@@ -18,7 +18,8 @@ _KEY, _MEAN, _SEEN, _SAVED = (
 class Vocabulary:
     def __init__(self) -> None:
         self.struct, self._waiting = vocabulary.Vocabulary(), np.zeros(CAPACITY)
-        self._features, self._samples = np.zeros((CAPACITY, ENTRY)), np.zeros((CAPACITY, SAMPLE))
+        self._features = lazy_zeros(CAPACITY * ENTRY).reshape(CAPACITY, ENTRY)
+        self._samples = lazy_zeros(CAPACITY * SAMPLE).reshape(CAPACITY, SAMPLE)
         arrays = {"features": self._features, "samples": self._samples, "waiting": self._waiting}
         link(self.struct, **arrays, chains=np.zeros(CAPACITY, np.int64))
 

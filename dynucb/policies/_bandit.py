@@ -265,10 +265,17 @@ class Bandit(Learner, is_saved=True):
         """
         update = self._fast.update
         if not update(decision, reward, weight):
-            with self._lock, uninterrupted():
-                ops.update_raw(self._engine, choices_of(decision), reward, weight)
-                mark_rewarded(decision)
-                self._fast.prepare_update()
+            self._update_with_lock(decision, reward, weight)
+
+    def _update_with_lock(self, decision: Any, reward: Any, weight: Any) -> None:
+        if isinstance(decision, Decision):
+            with self._lock:
+                self._fast.prepare_update(decision.arm)
+            if self._fast.update(decision, reward, weight):
+                return
+        with self._lock, uninterrupted():
+            ops.update_raw(self._engine, choices_of(decision), reward, weight)
+            mark_rewarded(decision)
 
     def learn(
         self, contexts: Any, rewards: ArrayLike, *, arms: IdsLike, weights: ArrayLike | None = None

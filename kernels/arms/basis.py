@@ -18,9 +18,10 @@ from dynucb.kernels.jit.compiling import inline, routine
 from dynucb.kernels.jit.loads import load_singles, store_singles
 from dynucb.kernels.jit.pointers import Floats, Ints, Singles, Vectors, view
 from dynucb.kernels.jit.simd import LANES, keep_first, lane_sum, maximum, where_greater, zeros
-from dynucb.kernels.jit.wide import Wides, exponential
+from dynucb.kernels.jit.wide import Wides, power_of_two
 from dynucb.kernels.linalg.layout import panel_count
 
+LOG2_E = math.log2(math.e)
 FARTHEST = 3.0  # deviations of a number that has an effect
 
 
@@ -130,16 +131,19 @@ def squared_length(metric: Floats, x: Singles, count: int) -> float:
 def write_bumps(fit: Fit, row: Expansion) -> None:
     """exp(-metric'(x - centre)^2) for each centre. The square is expanded, so zeros are free."""
     x, nonzero, stride = view(Singles, row.x), view(Ints, row.nonzero), padded_bumps(fit)
-    own, pulls = squared_length(fit.metric, x, fit.n_inputs), view(Singles, fit.pulls)
-    for m in range(0, stride, BUMP_TILE):
-        start, out = view(Wides, view(Singles, fit.offsets) + m), x + (fit.n_inputs + 1 + m)
-        a, b, c, d = start[0], start[1], start[2], start[3]
-        for i in range(row.n_nonzero):
-            value, pull = x[nonzero[i]], view(Wides, pulls + (stride * nonzero[i] + m))
-            a, b = a + value * pull[0], b + value * pull[1]
-            c, d = c + value * pull[2], d + value * pull[3]
-        for k, power in enumerate((a, b, c, d)):
-            view(Wides, out)[k] = exponential(power - own)
+    step, count, out = stride // BUMP_TILE, row.n_nonzero, view(Wides, x + (fit.n_inputs + 1))
+    starts, pulls = view(Wides, fit.offsets), view(Wides, fit.pulls)
+    for m in range(0, step, 4):  # Four sums at a time. The last ones may be the same.
+        p, q, r = min(m + 1, step - 1), min(m + 2, step - 1), min(m + 3, step - 1)
+        a, b, c, d = starts[m], starts[p], starts[q], starts[r]
+        for i in range(count):
+            value, pull = x[nonzero[i]], pulls + step * nonzero[i]
+            a, b = a + value * pull[m], b + value * pull[p]
+            c, d = c + value * pull[q], d + value * pull[r]
+        out[m], out[p], out[q], out[r] = a, b, c, d
+    own = LOG2_E * squared_length(fit.metric, x, fit.n_inputs)
+    for m in range(step):
+        out[m] = power_of_two(LOG2_E * out[m] - own)
 
 
 @inline

@@ -5,7 +5,7 @@ import math
 from dynucb.kernels.arms.basis import inputs_of, padded_bumps
 from dynucb.kernels.arms.buffer import recall
 from dynucb.kernels.arms.inputs import choose_inputs
-from dynucb.kernels.arms.state import WIDEST, Arm, BanditState, Fit, uses_bumps
+from dynucb.kernels.arms.state import MOST_INPUTS, WIDEST, Arm, BanditState, Fit, uses_bumps
 from dynucb.kernels.jit.compiling import inline, routine
 from dynucb.kernels.jit.pointers import Singles, view
 
@@ -60,10 +60,9 @@ def place_bumps(policy: BanditState, arm: Arm, fit: Fit) -> None:
 
 @routine
 def choose_features(policy: BanditState, arm: Arm, fit: Fit) -> None:
-    """At most half are inputs."""
-    size = min(max(int(math.sqrt(BUDGET / max(policy.n_tried, 1))), NARROWEST), WIDEST)
-    choose_inputs(policy, fit, size >> 1)
-    fit.n_bumps = min(size - 1 - fit.n_inputs, arm.n_rows) if fit.n_inputs else 0
+    size = max(int(math.sqrt(BUDGET / max(policy.n_tried, 1))), NARROWEST)
+    choose_inputs(policy, fit, min(size >> 1, MOST_INPUTS))
+    fit.n_bumps = min(min(size, WIDEST) - 1 - fit.n_inputs, arm.n_rows) if fit.n_inputs else 0
     if arm.fit.n_bumps and not uses_bumps(arm.fit):
         fit.n_bumps = min(fit.n_bumps, SPARE_BUMPS)
     place_bumps(policy, arm, fit)

@@ -174,4 +174,4 @@ def solve_by_evidence(policy: BanditState, arm: Arm, fit: Fit) -> None:
     adopt(fit, policy.solver)
     for p in range(panel_count(fit.dim)):
         weights = view(Vectors, policy.solver.weights)[p]
-        view(Vectors, fit.weights)[p] = keep_first(weights, fit.dim - LANES * p, 0.0)
+        view(Vectors, fit.coefficients)[p] = keep_first(weights, fit.dim - LANES * p, 0.0)

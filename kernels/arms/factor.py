@@ -21,7 +21,7 @@ from dynucb.kernels.jit.simd import (
     shift_in,
     zeros,
 )
-from dynucb.kernels.jit.wide import Wides, wide_sums, wide_zeros
+from dynucb.kernels.jit.wide import Narrow, Wides, add_halves, narrow_sums, wide_zeros
 from dynucb.kernels.linalg.layout import Model, panel_count, panel_of
 
 LIGHTEST = 1e-200  # A row of less weight is learned as if it had this, which changes nothing.
@@ -53,19 +53,27 @@ def weighted_sum(fit: Fit, x: Singles) -> float:
     """w'x"""
     even, odd = zeros(), zeros()
     for p in range(panel_count(fit.dim)):
-        even, odd = odd + view(Vectors, fit.weights)[p] * load_singles(x + LANES * p), even
+        even, odd = odd + view(Vectors, fit.coefficients)[p] * load_singles(x + LANES * p), even
     return lane_sum(even + odd)
+
+
+@inline
+def four_products(rows: Wides, x: Wides, panels: int) -> tuple[Narrow, Narrow, Narrow, Narrow]:
+    """AVX2 has the registers for no more at a time."""
+    a = b = c = d = wide_zeros()
+    for p in range(panels):
+        w, z = rows + LANES * p, x[p]
+        a, b, c, d = a + w[0] * z, b + w[1] * z, c + w[2] * z, d + w[3] * z
+    return add_halves(a), add_halves(b), add_halves(c), add_halves(d)
 
 
 @inline
 def project(fit: Fit, x: Singles, group: int) -> Vector:
     """Entries 8 * group to 8 * group + 7 of W x."""
-    a = b = c = d = e = f = g = h = wide_zeros()
-    for p in range((group >> 1) + 1):
-        w, z = view(Wides, fit.lower) + (group_start(group) + LANES * p), view(Wides, x)[p]
-        a, b, c, d = a + w[0] * z, b + w[1] * z, c + w[2] * z, d + w[3] * z
-        e, f, g, h = e + w[4] * z, f + w[5] * z, g + w[6] * z, h + w[7] * z
-    return wide_sums(a, b, c, d, e, f, g, h)
+    rows, panels = view(Wides, fit.lower) + group_start(group), (group >> 1) + 1
+    a, b, c, d = four_products(rows, view(Wides, x), panels)
+    e, f, g, h = four_products(rows + 4, view(Wides, x), panels)
+    return narrow_sums(a, b, c, d, e, f, g, h)
 
 
 @inline
@@ -78,29 +86,40 @@ def leverage(fit: Fit, x: Singles) -> float:
     return lane_sum(total)
 
 
+@inline
+def correct_group(fit: Fit, group: int, work: Singles) -> None:
+    rows, gains = view(Wides, fit.lower) + group_start(group), view(Wides, work)
+    gain_weights, corrections = work + (WIDEST + LANES * group), work + (2 * WIDEST + LANES * group)
+    for p in range((group >> 1) + 1):
+        gain, panel = gains[p], rows + LANES * p
+        for i in range(LANES):
+            old_row = panel[i]
+            panel[i] = old_row - corrections[i] * gain
+            gain += gain_weights[i] * old_row
+        gains[p] = gain
+
+
 @routine
 def add_row(fit: Fit, x: Singles, residual: float, weight: float, work: Singles) -> float:
-    """Bierman's update, as in `linalg/update.py`. Return the share of the residual that is left."""
+    """Bierman's update, as in `linalg/update.py`. Return the share of the residual that is left.
+
+    A group is corrected just after the next is projected, while it is still in the first cache.
+    """
     groups, diagonal = panel_count(fit.dim), view(Vectors, fit.diagonal)
-    gains, gain_weights, corrections = view(Wides, work), work + WIDEST, work + 2 * WIDEST
     spread = noise = 1.0 / max(weight, LIGHTEST)
-    for group in range(groups):
-        y = project(fit, x, group)
-        after = spread + running_sum(diagonal[group] * y * y)
-        before = shift_in(spread, after)
-        store_singles(gain_weights + LANES * group, diagonal[group] * y)
-        store_singles(corrections + LANES * group, y / before)
-        diagonal[group] *= before / after
-        spread, gains[group >> 1] = last_lane(after), wide_zeros()
-    for group in range(groups):
-        rows, first = view(Wides, fit.lower) + group_start(group), LANES * group
-        for p in range((group >> 1) + 1):
-            gain, panel = gains[p], rows + LANES * p
-            for i in range(LANES):
-                old_row = panel[i]
-                panel[i] = old_row - corrections[first + i] * gain
-                gain += gain_weights[first + i] * old_row
-            gains[p] = gain
+    for p in range((groups + 1) >> 1):
+        view(Wides, work)[p] = wide_zeros()
+    for group in range(groups + 1):
+        if group < groups:
+            y = project(fit, x, group)
+            after = spread + running_sum(diagonal[group] * y * y)
+            before = shift_in(spread, after)
+            store_singles(work + (WIDEST + LANES * group), diagonal[group] * y)
+            store_singles(work + (2 * WIDEST + LANES * group), y / before)
+            diagonal[group] *= before / after
+            spread = last_lane(after)
+        if group:
+            correct_group(fit, group - 1, work)
     for p in range(groups):
-        view(Vectors, fit.weights)[p] += residual / spread * load_singles(work + LANES * p)
+        view(Vectors, fit.coefficients)[p] += residual / spread * load_singles(work + LANES * p)
     return noise / spread

@@ -22,13 +22,13 @@ def add_squared_slopes(fit: Fit, x: Singles, share: float, parts: Floats) -> Non
     first, total = fit.n_inputs + 1, 0.0
     count = fit.dim - first
     for m in range(LANES * panel_count(count)):
-        parts[m] = fit.weights[first + m] * x[first + m] if m < count else 0.0
+        parts[m] = fit.coefficients[first + m] * x[first + m] if m < count else 0.0
         total += parts[m]
     for j in range(fit.n_inputs):
         pulls, pull = view(Singles, fit.pulls) + padded_bumps(fit) * j, zeros()
         for p in range(panel_count(count)):
             pull += view(Vectors, parts)[p] * load_singles(pulls + LANES * p)
-        slope = fit.weights[j] + lane_sum(pull) - 2.0 * fit.metric[j] * x[j] * total
+        slope = fit.coefficients[j] + lane_sum(pull) - 2.0 * fit.metric[j] * x[j] * total
         fit.relevance[j] += share * slope * slope
 
 

@@ -14,12 +14,12 @@ from dynucb.kernels.jit.structs import Inside, Struct
 from dynucb.kernels.linalg.layout import Model
 from dynucb.kernels.state.policy import PolicyState
 
-WIDEST, MOST_INPUTS = 128, 64  # features of a regression, and the inputs among them
+WIDEST, MOST_INPUTS = 96, 64  # features of a regression, and the inputs among them
 KNOTS = 10  # of the curve that scales a number
 ROWS, PAIRS = 2048, 2**16  # An arm's buffer holds so many rows, with so many features in all.
 NUMBERS, INDICATORS, BUMPS, KINDS = range(4)  # The features of one kind share a ridge.
 TERM = 4  # words in a `Term`
-BUMP_TILE = 64  # bumps that are computed together
+BUMP_TILE = 16  # bumps that are computed together
 EXPANSIONS = 8  # of the row at hand that are kept
 
 
@@ -63,7 +63,7 @@ class Fit(Struct):
     sizes: Inside  # for each kind: w' (the prior's shape) w
     freedom: Inside  # and how many of its weights the rows determine
     sums: Inside  # a `Model` of which only the sums count: of all features
-    weights: Inside
+    coefficients: Inside
     diagonal: Inside
     lower: Inside  # singles. `factor.py` has their order
 

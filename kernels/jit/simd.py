@@ -210,13 +210,18 @@ def swap_blocks(builder: Any, top: Any, bottom: Any, size: int) -> tuple[Any, An
     return shuffle(builder, top, bottom, new_top), shuffle(builder, top, bottom, new_bottom)
 
 
-@primitive(Vector, *[Vector] * LANES)
-def lane_sums(builder: Any, *rows: Any) -> Any:
-    """Lane i of the result is the sum of the lanes of argument i."""
+def sum_each(builder: Any, rows: Any) -> Any:
+    """Emit `lane_sums`, for lanes of any type."""
     for size in 1, 2, 4:
         pairs = zip(rows[::2], rows[1::2], strict=True)
         rows = tuple(builder.fadd(*swap_blocks(builder, *pair, size)) for pair in pairs)
     return rows[0]
+
+
+@primitive(Vector, *[Vector] * LANES)
+def lane_sums(builder: Any, *rows: Any) -> Any:
+    """Lane i of the result is the sum of the lanes of argument i."""
+    return sum_each(builder, rows)
 
 
 @primitive(int, Vector, float)

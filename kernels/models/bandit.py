@@ -67,7 +67,7 @@ def bonus(policy: BanditState, arm: Arm, noise: float, variance: float) -> float
 
 
 @inline
-def most_leverage(policy: BanditState, fit: Fit, x: Singles) -> float:
+def most_leverage(fit: Fit, x: Singles) -> float:
     """What counts toward a bonus. It is high for an input that the arm has hardly seen."""
     usual = max(USUAL_LEVERAGE, 100.0 / fit.weight)
     return usual + squared_length(fit.diagonal, x, fit.n_inputs) if fit.dim > NARROW else math.inf
@@ -82,19 +82,27 @@ def score_arm(policy: BanditState, candidates: Candidates, i: int, shared: float
     candidates.means[i] = mean = arm.fit.level + weighted_sum(arm.fit, x) + effects
     own = leverage(arm.fit, x)
     candidates.widths[i] = math.sqrt(noise * (variance + own) + arm.doubt)
-    variance += min(own, most_leverage(policy, arm.fit, x))
+    variance += min(own, most_leverage(arm.fit, x))
     candidates.scores[i] = mean + bonus(policy, arm, noise, variance)
 
 
 @inline
-def bound_arm(policy: BanditState, candidates: Candidates, i: int, arm: Arm, shared: float) -> None:
-    """Write the mean, and a score that the true one cannot pass. A width of -1 says so."""
-    row, noise = expand(policy, arm.fit, arm.fit.dim), noise_of(policy, arm.fit, shared)
+def write_mean(policy: BanditState, candidates: Candidates, i: int, arm: Arm) -> None:
+    """And in place of the score, the most variance that counts toward it. A width of -1 says so."""
+    row = expand(policy, arm.fit, arm.fit.dim)
     (effects, variance), x = sum_effects(policy, arm.fit, row), view(Singles, row.x)
-    candidates.means[i] = mean = arm.fit.level + weighted_sum(arm.fit, x) + effects
-    variance += most_leverage(policy, arm.fit, x)
-    candidates.scores[i] = mean + bonus(policy, arm, noise, variance)
-    candidates.widths[i] = -1.0
+    candidates.means[i] = arm.fit.level + weighted_sum(arm.fit, x) + effects
+    candidates.scores[i], candidates.widths[i] = variance + most_leverage(arm.fit, x), -1.0
+
+
+@inline
+def bound_scores(policy: BanditState, candidates: Candidates, shared: float) -> None:
+    """After `write_mean`. In a loop of their own, the arms' divisions and roots overlap."""
+    for i in range(candidates.count):
+        if candidates.widths[i] < 0.0:
+            arm = arm_at(policy, candidates.arms[candidates.items[i]])
+            most = bonus(policy, arm, noise_of(policy, arm.fit, shared), candidates.scores[i])
+            candidates.scores[i] = candidates.means[i] + most
 
 
 @inline
@@ -132,10 +140,11 @@ def score(policy: BanditState, candidates: Candidates) -> None:
             candidates.means[i], candidates.widths[i] = policy.reward_mean, untried
             candidates.scores[i] = policy.reward_mean + policy.alpha * untried
         elif is_single and arm.fit.dim > NARROW:
-            bound_arm(policy, candidates, i, arm, shared)
+            write_mean(policy, candidates, i, arm)
         else:
             score_arm(policy, candidates, i, shared)
     if is_single:
+        bound_scores(policy, candidates, shared)
         settle(policy, candidates, shared)
     policy.is_scored = not is_single
 

@@ -13,16 +13,17 @@ from dynucb.kernels.arms.state import Arm
 from dynucb.kernels.features.vocabulary import CAPACITY, OPEN
 from dynucb.kernels.jit.compiling import entry
 from dynucb.kernels.jit.pointers import Vectors
-from dynucb.kernels.jit.wide import Wides, exponential, wide_sums
+from dynucb.kernels.jit.wide import Wides, add_halves, narrow_sums, power_of_two
 from tests.bandit.traffic import log, trained, visits
 from tests.naive import bandit as naive
 
 
 @entry
 def _wide(rows: Wides, sums: Vectors) -> None:
-    sums[0] = wide_sums(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6], rows[7])
+    a, b, c, d = add_halves(rows[0]), add_halves(rows[1]), add_halves(rows[2]), add_halves(rows[3])
+    sums[0] = narrow_sums(a, b, c, d, d, c, b, a)
     for i in range(8):
-        rows[i] = exponential(rows[i])
+        rows[i] = power_of_two(rows[i])
 
 
 @entry
@@ -61,11 +62,11 @@ def just_reviewed(count):
 
 
 def test_wide_vectors():
-    powers = np.random.default_rng(0).uniform(-25, 2, (8, 16)).astype(np.float32)
+    powers = np.random.default_rng(0).uniform(-35, 2, (8, 16)).astype(np.float32)
     rows, sums = powers.copy(), np.zeros(8)
     _wide(rows.ctypes.data, sums.ctypes.data)
-    assert_allclose(sums, powers.sum(axis=1), 1e-6)
-    assert_allclose(rows, np.exp(powers.clip(-20, 1)), 3e-6)
+    assert_allclose(sums, powers.sum(axis=1)[[0, 1, 2, 3, 3, 2, 1, 0]], 1e-6)
+    assert_allclose(rows, np.exp2(powers.clip(-29)), 5e-6)
 
 
 def test_the_vocabulary_describes_each_feature():
