@@ -28,7 +28,7 @@ def load(path: str | os.PathLike[str], *, seed: int | Literal["random"] | None =
 
     Returns
     -------
-    A `Policy`, or an `EncodedPolicy` if the file came from `fit`.
+    The policy that was saved: a `Bandit`, a `Recommender`, a `Policy` or an `EncodedPolicy`.
 
     Examples
     --------

@@ -6,7 +6,7 @@ from typing import Any
 from dynucb.cli._outputs import check_output, check_plot, inputs_of
 from dynucb.cli._summary import summarise
 from dynucb.cli._terminal import printable, warnings_as_notices
-from dynucb.logs import fit
+from dynucb.logs import RawPolicy, arms_of, fit
 
 
 def fit_command(log: list[str], out: Path, policy: str, plot: Path | None, **options: Any) -> None:
@@ -16,11 +16,13 @@ def fit_command(log: list[str], out: Path, policy: str, plot: Path | None, **opt
     with warnings_as_notices():
         fitted = fit(log[0] if len(log) == 1 else log, policy, progress=True, **options)
         fitted.save(out)
-        report = (
-            f"Fitted {type(fitted.policy).__name__} to {fitted.policy.n_updates:,} rows, with "
-            f"{len(fitted.arms):,} arms and {fitted.policy.n_features:,} features. Saved {out}."
-        )
-        print(printable(report))
+        if isinstance(fitted, RawPolicy):
+            inner, size = fitted, f"{len(arms_of(fitted)):,} arms"
+        else:
+            inner = fitted.policy
+            size = f"{len(fitted.arms):,} arms and {fitted.policy.n_features:,} features"
+        report = f"Fitted {type(inner).__name__} to {inner.n_updates:,} rows, with {size}."
+        print(printable(f"{report} Saved {out}."))
         if plot:
             from dynucb.cli._log_figures import draw_summary
 

@@ -69,4 +69,8 @@ def _print(summary: Summary) -> None:
     if len(rows) < summary.n_groups:
         title += f", of which the {len(rows)} largest"
     trait = "Weights that differ most from the others'" if len(rows) > 1 else "Largest weights"
-    print_table(title, [noun.title(), trait, *map(str.title, counts)], rows, texts=2)
+    header = [noun.title(), trait, *map(str.title, counts)]
+    if summary.features:
+        print_table(title, header, rows, texts=2)
+    elif rows:
+        print_table(title, header[::2], [row[::2] for row in rows], texts=1)

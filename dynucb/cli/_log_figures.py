@@ -48,7 +48,12 @@ def draw_evaluation(found: Evaluation, titles: dict[str, str], path: Path) -> No
 def draw_summary(summary: Summary, path: Path) -> None:
     departures = summary.departures()
     if not departures.any():
-        notice("warning: There is nothing to draw: no weights of this policy stand out.")
+        reason = (
+            "no weights of this policy stand out"
+            if summary.features
+            else "this policy has no named weights. Its explain method tells what matters"
+        )
+        notice(f"warning: There is nothing to draw: {reason}.")
         return
     top = np.sort(np.argsort(-np.abs(departures).max(axis=0), kind="stable")[:_MOST_FEATURES])
     names = [

@@ -10,9 +10,9 @@ from dynucb.cli import _arguments
 from dynucb.cli._evaluate import REWARD_MODELS, evaluate_command
 from dynucb.cli._fit import fit_command
 from dynucb.cli._inspect import inspect_command
-from dynucb.logs import FORMATS, RECIPES, names_its_columns
+from dynucb.logs import FORMATS, NAMES, names_its_columns
 
-_NAMES = f"{', '.join(RECIPES)}. Settings may follow, as in dynucb:n_clusters=4,alpha=0.3"
+_NAMES = f"{', '.join(NAMES)}. Settings may follow, as in dynucb:n_clusters=4,alpha=0.3"
 _EXITS = "The exit code is 0, also after warnings; 1 for bad input; and 2 for wrong use."
 
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynucb import CLUB, AutoUCB, DynUCB, EncodedPolicy, Policy
-from dynucb.engine import count_rows
+from dynucb.engine import ANONYMOUS, count_rows
+from dynucb.logs import RawPolicy, arms_of
 from dynucb.policies import engine_of
 from dynucb.validation import FloatArray, Id
 
@@ -30,11 +31,14 @@ class Summary(NamedTuple):
 
     def departures(self) -> FloatArray:
         """Each group's weights less the mean of all groups' weights. A lone group's stand whole."""
-        weights = np.reshape([group.weights for group in self.groups], (-1, len(self.features)))
+        shape = len(self.groups), len(self.features)
+        weights = np.reshape([group.weights for group in self.groups], shape)
         return weights - weights.mean(axis=0) if len(weights) > 1 else weights
 
 
-def summarise(saved: Policy | EncodedPolicy) -> Summary:
+def summarise(saved: Policy | EncodedPolicy | RawPolicy) -> Summary:
+    if isinstance(saved, RawPolicy):
+        return _summarise_raw(saved)
     policy = saved.policy if isinstance(saved, EncodedPolicy) else saved
     features = list(saved.feature_names or (f"feature {j}" for j in range(policy.n_features)))
     rows_of = count_rows(engine_of(policy))
@@ -50,6 +54,15 @@ def summarise(saved: Policy | EncodedPolicy) -> Summary:
     return Summary(_facts(saved, policy, len(rows_of)), features, noun, len(members), groups)
 
 
+def _summarise_raw(policy: RawPolicy) -> Summary:
+    """It knows its features only by their hashes, so there are no weights to name."""
+    engine = engine_of(policy)
+    rows_of = {owner: n for owner, n in count_rows(engine).items() if owner != ANONYMOUS}
+    largest = sorted(rows_of, key=rows_of.__getitem__, reverse=True)[:MOST_GROUPS]
+    groups = [Group(str(owner), 1, rows_of[owner], np.zeros(0)) for owner in largest]
+    return Summary(_facts(policy, policy, len(rows_of)), [], str(engine.per), len(rows_of), groups)
+
+
 def _group_of(policy: Policy, owner: Id) -> Id:
     if isinstance(policy, DynUCB | CLUB):
         return policy.cluster_of(owner)
@@ -63,7 +76,7 @@ def _weights(policy: Policy, owners: list[Id]) -> FloatArray:
     return np.asarray(np.mean([policy.weights(user=owner, arm=owner) for owner in sample], axis=0))
 
 
-def _facts(saved: Policy | EncodedPolicy, policy: Policy, n_owners: int) -> dict[str, Any]:
+def _facts(saved: Any, policy: Policy | RawPolicy, n_owners: int) -> dict[str, Any]:
     bulky = "arms", "users", "initial_clusters", "friends"
     settings = {
         name: value if isinstance(value, int | float | str | None) else f"{value!r:.200}"
@@ -75,6 +88,6 @@ def _facts(saved: Policy | EncodedPolicy, policy: Policy, n_owners: int) -> dict
         "settings": settings,
         "rows": policy.n_updates,
         "users": n_owners if engine_of(policy).per == "user" else None,
-        "arms": len(saved.arms) or None,
+        "arms": len(arms_of(saved) if isinstance(saved, RawPolicy) else saved.arms) or None,
         "columns": saved.columns if isinstance(saved, EncodedPolicy) else None,
     }

@@ -105,6 +105,9 @@ class RawModel(Model):
             return None
         return read_arm(arm, fit, self.vocabulary.size)
 
+    def n_learned(self, slot: int) -> int:
+        return int(self._arms[slot].struct.n_learned) if slot in self._arms else 0
+
     def read_whole(self, slot: int) -> ArmValues | None:
         """The same, with all its rows in its sums."""
         if slot in self._arms:

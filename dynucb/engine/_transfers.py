@@ -7,6 +7,7 @@ import numpy as np
 from dynucb.engine._engine import Engine
 from dynucb.engine._gain import Gain, absorb
 from dynucb.engine._owners import export_owners, restore_owners
+from dynucb.engine._raw_model import RawModel
 from dynucb.storage import Snapshot
 from dynucb.validation import Id
 
@@ -33,6 +34,8 @@ def copy_all_but_evidence(source: Engine, target: Engine) -> None:
 def count_rows(engine: Engine) -> dict[Id, int]:
     """Each owner, and how many rows she has."""
     ids, slots = engine.index.entries()
+    if isinstance(engine.model, RawModel):
+        return dict(zip(ids, map(engine.model.n_learned, slots), strict=True))
     counts = engine.state.read_owners(np.array(slots, np.int64), "n_rows")
     return dict(zip(ids, counts.tolist(), strict=True))
 

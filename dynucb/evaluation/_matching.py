@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dynucb.engine import ANONYMOUS
 from dynucb.evaluation._drivers import Driver, Encoded
+from dynucb.evaluation._raw_driver import Raw
 from dynucb.evaluation._specs import UNIFORM
 from dynucb.evaluation._stated import Statement
 from dynucb.evaluation._targets import Frozen, Learner, Stated, Target, Uniform
@@ -19,8 +21,11 @@ from dynucb.logs import (
     Items,
     Log,
     Number,
+    RawDesign,
+    RawPolicy,
     Rows,
     Values,
+    arms_of,
     design_for,
     encoding_of,
     hash_rows,
@@ -30,7 +35,7 @@ from dynucb.logs import (
     require_users,
     text_of,
 )
-from dynucb.policies import Baseline, Policy, engine_of, has_engine, is_policy
+from dynucb.policies import Baseline, Policy, Recommender, engine_of, has_engine, is_policy
 from dynucb.validation import FloatArray, Id
 
 _MANY_UNKNOWN = 0.01  # of the rows, with a category that a saved policy lacks
@@ -52,6 +57,8 @@ class Matcher:
             return Uniform(rows, len(log.arms))
         if isinstance(spec, EncodedPolicy):
             return self._encoded(name, spec)
+        if isinstance(spec, RawPolicy):
+            return self._raw(name, spec)
         if not is_policy(spec):
             return Stated(Statement(name, log, rows, self.index).chances_in(spec), rows)
         if has_engine(spec) and spec.n_updates:
@@ -71,6 +78,22 @@ class Matcher:
         columns = self.log.values(encoding, is_saved=True)
         values = {name: self.log.gather(column) for name, column in columns.items()}
         return dataclasses.replace(self.rows, values=values)
+
+    def _raw(self, name: str, policy: RawPolicy) -> Target:
+        """It gets every feature as it is."""
+        log, rows = self.log, self._with_values(None)
+        design = RawDesign(policy, name, log, None if policy.n_updates else self.items)
+        if not policy.n_updates:
+            return self._learner(policy, Raw(design, len(log.arms)), rows)
+        self._note_unseen(name)
+        if not log.features:
+            log.notes.append(f"{name} gets no context. If it takes any, pass {option('features')}.")
+        if isinstance(policy, Recommender):
+            design.known_users = {text_of(u): u for u in engine_of(policy).index.entries()[0]}
+            if not log.roles.user and design.known_users.keys() - {ANONYMOUS}:
+                log.notes.append(f"{name} takes all for strangers. Pass {option('user')}.")
+        known = self._common_arms(name, arms_of(policy))[1]
+        return Frozen(policy, Raw(design, len(log.arms), known), rows, self.seed)
 
     def _encoded(self, name: str, saved: EncodedPolicy) -> Target:
         """It gets the columns and the encoding that it has kept."""
@@ -132,8 +155,8 @@ class Matcher:
 
     def _note_unseen(self, name: str) -> None:
         self.log.notes.append(
-            f"{name} was not made by fit, so nothing shows which rows it has learned from. "
-            "If any are in this log, its estimates are too high."
+            f"{name} keeps no trace of the rows that it has learned from. If any are in this log, "
+            "its estimates are too high."
         )
 
     def _common_arms(self, name: str, ids: Sequence[Id]) -> tuple[list[Id], NDArray[np.bool_]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dynucb._loading import load
-from dynucb.logs import RECIPES, EncodedPolicy, encoding_of, recipe_of, template_of
+from dynucb.logs import NAMES, EncodedPolicy, encoding_of, recipe_of, template_of
 from dynucb.policies import Popularity, engine_of, is_policy
 
 UNIFORM, POPULARITY, LOGGED = "uniform", "popularity", "logged"
@@ -74,7 +74,7 @@ def _opened(policy: Any, has_items: bool) -> Any:
         if not Path(policy).expanduser().is_file():
             raise ValueError(
                 f"{os.fspath(policy)!r} is neither a saved file nor the name of a policy. "
-                f"The names are {', '.join([UNIFORM, *RECIPES, POPULARITY])}. For a column of "
+                f"The names are {', '.join([UNIFORM, *NAMES, POPULARITY])}. For a column of "
                 "the log, write chosen:COLUMN or chances:COLUMN."
             )
         return load(Path(policy).expanduser())

@@ -15,8 +15,8 @@ from dynucb.logs._encoding import Category, Column, Date, Number, Tags, Vector
 from dynucb.logs._numbers import number_of, number_readers
 from dynucb.logs._spelling import Spelling
 from dynucb.logs._table import Table, count_texts
-from dynucb.logs._text import matches, option
-from dynucb.logs._times import TIME_READERS
+from dynucb.logs._text import PLAIN_INT, matches, option
+from dynucb.logs._times import TIME_READERS, on_the_wall_clock
 from dynucb.validation import LARGEST, FloatArray
 
 MAX_LEVELS = 64
@@ -111,17 +111,33 @@ class Feature:
         return vectors
 
     def raw(self) -> Iterator[NDArray[Any]]:
-        """Floats, `datetime64`, rows of floats, or as objects either text or lists of text."""
+        """Floats, local `datetime64`, rows of floats, or as objects text or lists of text."""
         for cells in self._table[self.name]:
-            if self.spelling.viable:
-                numbers, is_date = self._numbers(cells), self.spelling.reading in TIME_READERS
-                yield (numbers * 1e6).round().astype("datetime64[us]") if is_date else numbers
+            if self.spelling.viable and self.spelling.reading in TIME_READERS:
+                seconds = self._numbers(on_the_wall_clock(cells))
+                yield (seconds * 1e6).round().astype("datetime64[us]")
+            elif self.spelling.viable:
+                yield self._numbers(cells)
             elif self.is_list:
                 flat, lengths = cells.entries()
                 lists = map(np.ndarray.tolist, np.split(flat.texts(), np.cumsum(lengths[:-1])))
                 yield np.fromiter(lists, object, len(cells))
             else:
                 yield cells.texts()
+
+    def schemaless_notes(self) -> Iterator[str]:
+        """Categories that look like numbers, which a policy without a schema cannot tell apart."""
+        if self.spelling.viable or not any(
+            cells.has(PLAIN_INT) or cells.is_numeric for cells in self._cells()
+        ):
+            return
+        if self.is_list:
+            yield f"Column {self.name!r} has lists of ids. Serve them as text, or in a set."
+        else:
+            yield (
+                f"Column {self.name!r} holds categories, but Bandit and Recommender read a number "
+                "as an amount, even as text. Write a code as 'shop 17', in the log and in serving."
+            )
 
     def values(self, column: Column) -> Iterator[FloatArray]:
         """As that column of an `Encoding` takes them."""

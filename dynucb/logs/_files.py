@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TextIO
 from urllib.parse import unquote
 
 from dynucb.logs._arrow import pa, pa_fs
-from dynucb.logs._text import option
+from dynucb.logs._text import PLAIN_INT, option
 
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d1AY": "bz2", rb"\x28\xb5\x2f\xfd": "zstd"}
 _ENCODINGS = ["utf-8", "utf-16", "cp1252"]  # The first that fits: guesses fail on short files.
@@ -76,7 +76,7 @@ def find_files(log: Any) -> list[File]:
         raise ValueError(f"log has {path} more than once, so its rows would count twice")
     for key in {key for file in files for key in file.keys}:
         texts = [file.keys for file in files if file.keys.get(key) is not None]
-        if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", keys[key]) for keys in texts):
+        if all(re.fullmatch(PLAIN_INT, keys[key]) for keys in texts):
             for keys in texts:
                 keys[key] = int(keys[key])
     return files

@@ -9,18 +9,19 @@ from dynucb.logs._encoded import EncodedPolicy
 from dynucb.logs._fingerprint import Fingerprint, hash_rows
 from dynucb.logs._items import Items, read_items
 from dynucb.logs._log import Log
+from dynucb.logs._raw import RawDesign, RawPolicy
 from dynucb.logs._recipes import design_for, start, template_of
 from dynucb.logs._roles import Roles
 from dynucb.logs._rows import Rows
 from dynucb.logs._weights import Weights
 from dynucb.notices import progress_bar, warn
-from dynucb.policies import DynUCB, Policy, engine_of
+from dynucb.policies import Bandit, DynUCB, Policy, engine_of
 from dynucb.validation import Lookup, optional_seed
 
 
 def fit(
     log: Any,
-    policy: str | Policy = "linucb",
+    policy: str | Policy | RawPolicy = "linucb",
     *,
     arm: str | None = None,
     reward: str | None = None,
@@ -43,7 +44,7 @@ def fit(
     decimal: str | None = None,
     seed: int | None = 0,
     progress: bool = False,
-) -> EncodedPolicy:
+) -> Any:
     """Learn from a log, and return a policy that serves from the same raw columns.
 
     Memory follows the number of users, and not of rows.
@@ -54,10 +55,11 @@ def fit(
         A file, a folder, a pattern or a list of them: CSV, TSV, JSON, Parquet, Arrow, xlsx, or a
         log of Vowpal Wabbit. Or a data frame, lazy or not, an Arrow table, a DuckDB relation, a
         dict of columns or a list of dicts.
-    policy : str or Policy
-        "linucb", "logistic", "gradient", "dynucb", "club", "goblin", "hierarchical" or "auto",
-        with any settings as in ``"dynucb:n_clusters=4,alpha=0.3"``. Or a new policy, whose settings
-        are copied, all but `n_features`.
+    policy : str or policy
+        "bandit" or "recommender", which take every column as it is. Or "linucb", "logistic",
+        "gradient", "dynucb", "club", "goblin", "hierarchical" or "auto", for which the columns are
+        encoded. Settings may follow, as in ``"dynucb:n_clusters=4,alpha=0.3"``. Or a new policy,
+        whose settings are copied, all but `n_features`.
     arm, reward : str
         The columns of what was shown, and of what it earned. Vowpal Wabbit's logs need neither.
     user : str, optional
@@ -96,12 +98,18 @@ def fit(
     progress : bool
         Show progress bars on standard error.
 
+    Returns
+    -------
+    A `Bandit`, a `Recommender`, or for any other policy an `EncodedPolicy`.
+
     Examples
     --------
     >>> log = {"city": ["Oslo", "Rome"] * 2, "ad": [7, 7, 8, 8], "click": [1, 0, 0, 1]}
     >>> policy = fit(log, arm="ad", reward="click", features=["city"])
     >>> policy.select({"city": "Rome"}).arm
     '8'
+    >>> fit(log, "bandit", arm="ad", reward="click", features=["city"])
+    Bandit(arms=[7, 8], seed=0)
     """
     template, seed = template_of(policy, items is not None), optional_seed(seed)
     joined = rewards, id, window, missing_reward
@@ -109,7 +117,23 @@ def fit(
         arm, reward, propensity, user, time, position, features, categorical, available, *joined
     )
     surveyed = Log(log, roles, Dialect(delimiter, encoding, decimal, format), progress)
-    return fit_log(surveyed, read_items(items, item_features, surveyed), template, seed)
+    described = read_items(items, item_features, surveyed)
+    if isinstance(template, RawPolicy):
+        return _fit_raw(surveyed, described, template, seed)
+    return fit_log(surveyed, described, template, seed)
+
+
+def _fit_raw(log: Log, items: Items | None, template: RawPolicy, seed: int | None) -> RawPolicy:
+    design = RawDesign(template, type(template).__name__, log, items)
+    policy, is_bandit = design.start(template, seed), isinstance(template, Bandit)
+    for note in log.notes:
+        warn(note)
+    weights = Weights(log, by_slot=is_bandit)  # A recommender allows for positions itself.
+    with progress_bar("Learning", log.n_rows, log.progress) as show:
+        for rows in log.stream(log.values(None), with_users=not is_bandit):
+            design.learn(policy, *weights.apply(rows))
+            show(policy.n_updates)
+    return policy
 
 
 def fit_log(log: Log, items: Items | None, template: Policy, seed: int | None) -> EncodedPolicy:

@@ -23,7 +23,7 @@ from dynucb.logs._sources import suffix_format
 from dynucb.logs._spelling import Reader, Spelling, settle_marks
 from dynucb.logs._spool import Spool
 from dynucb.logs._table import Table, count_texts
-from dynucb.logs._text import matches, option
+from dynucb.logs._text import PLAIN_INT, matches, option
 from dynucb.logs._times import TIME_READERS, require_one_order
 from dynucb.logs._vowpal_wabbit import METADATA, ROLES
 from dynucb.validation import LARGEST, FloatArray, IntArray
@@ -124,6 +124,11 @@ class Log:
         if has_decimals:
             users = count_texts(self._column(self.roles.user))
             self.notes += stray_decimals(str(self.roles.user), users, "user")
+
+    def has_int_ids(self, name: str) -> bool:
+        """Whether all are plain whole numbers, and the source does not say that they are text."""
+        plain = (cells.having(f"{PLAIN_INT}|").all() for cells in self.table[name])
+        return name not in self.table.typed_as_text and all(plain)
 
     @cached_property
     def n_regulars(self) -> int:

@@ -10,28 +10,31 @@ from dynucb.explorers import EpsilonGreedy
 from dynucb.logs._design import Design, plan
 from dynucb.logs._items import Items
 from dynucb.logs._log import Log
+from dynucb.logs._raw import RawPolicy
 from dynucb.logs._text import option
-from dynucb.policies import KINDS, Policy, engine_of, restarted, runs_own_code
+from dynucb.policies import KINDS, Bandit, Policy, Recommender, engine_of, restarted, runs_own_code
 
 #: A policy that is given its users starts with none.
 RECIPES: dict[str, Callable[..., Policy]] = {
     name: partial(kind, users=[]) if "users" in inspect.signature(kind).parameters else kind
     for name, kind in KINDS.items()
 }
+_RAW: dict[str, Callable[..., RawPolicy]] = {"bandit": Bandit, "recommender": Recommender}
+NAMES = *RECIPES, *_RAW
 _CLASS_NAMES = {kind.__name__.lower(): name for name, kind in KINDS.items()}
 _NOT_BY_NAME = {"n_features", "seed", "explore", "arms", "users", "initial_clusters", "graph"}
-_NOT_BY_NAME |= {"friends"}
+_NOT_BY_NAME |= {"friends", "floors", "caps"}
 
 
 def recipe_of(text: str) -> str | None:
     """The name in front of any settings, if it is one of ours."""
     name = text.partition(":")[0].strip().lower().replace("-", "").replace("_", "")
-    return name if name in RECIPES else _CLASS_NAMES.get(name)
+    return name if name in NAMES else _CLASS_NAMES.get(name)
 
 
-def template_of(policy: Any, has_items: bool) -> Policy:
+def template_of(policy: Any, has_items: bool) -> Policy | RawPolicy:
     """A policy that has learned nothing, and whose `n_features` does not count."""
-    if isinstance(policy, Policy):
+    if isinstance(policy, Policy | RawPolicy):
         if policy.n_updates:
             raise ValueError(f"{policy!r} has learned already. Pass a new policy, or a name.")
         return policy
@@ -39,8 +42,9 @@ def template_of(policy: Any, has_items: bool) -> Policy:
         raise TypeError(f"a policy must be a name or one of dynucb's policies, not {policy!r:.80}")
     name = recipe_of(policy)
     if name is None:
-        raise ValueError(f"there is no policy {policy!r}. The names are {', '.join(RECIPES)}.")
-    allowed = RECIPES[name](1).get_params().keys() - _NOT_BY_NAME | {"epsilon"}
+        raise ValueError(f"there is no policy {policy!r}. The names are {', '.join(NAMES)}.")
+    make: Callable[..., Any] = _RAW.get(name) or partial(RECIPES[name], 1)
+    allowed = make().get_params().keys() - _NOT_BY_NAME | {"epsilon"}
     settings: dict[str, Any] = {"per": None if has_items else "arm"} if "per" in allowed else {}
     for pair in filter(str.strip, policy.partition(":")[2].split(",")):
         key, _, value = (part.strip().lower() for part in pair.partition("="))
@@ -50,9 +54,10 @@ def template_of(policy: Any, has_items: bool) -> Policy:
     try:
         if "epsilon" in settings:
             settings["explore"] = EpsilonGreedy(settings.pop("epsilon"))
-        return RECIPES[name](1, **settings)
+        made: Policy | RawPolicy = make(**settings)
     except (TypeError, ValueError) as error:
         raise ValueError(f"in {policy!r}, {error}") from None
+    return made
 
 
 def _setting(text: str) -> int | float | str | None:

@@ -1,6 +1,7 @@
 """A source that has been read, once. Its columns can then be gone through in any order."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -35,6 +36,8 @@ class Table:
         self._spool, self._sparse, self._numeric = Spool(), sparse, set[str]()
         #: The columns that were read, under the names asked for, and each one's own name.
         self.labels: dict[str, str] = {}
+        #: Those that a source which has types stores as text.
+        self.typed_as_text = set[str]()
         self.sizes: list[int] = []
         self.delimiter: str | None = None
         needed, header = [name for name in request.names if name not in optional], dict[str, Any]()
@@ -70,6 +73,8 @@ class Table:
                 cells.is_categorical |= self._sparse and cells.is_text and not cells.is_empty()
                 self._spool.add((name, len(self.sizes)), cells)
                 self.labels[name] = labels[j]
+                if not batch.delimiter and re.search("string|binary", str(column[-1].type)):
+                    self.typed_as_text.add(name)
                 self._numeric |= {name} if cells.is_numeric else set()
             self._spool.add(None, (batch.source, batch.rows))
             self.sizes.append(len(batch.rows))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 LISTS = list, tuple, set, np.ndarray
+PLAIN_INT = r"0|-?[1-9][0-9]{0,17}"
 _ENTRY = re.compile(r""" *(?:"([^"]*)"|'([^']*)'|([^,]+))""")
 
 

@@ -4,6 +4,7 @@ import functools
 import re
 from datetime import datetime
 
+from dynucb.logs._arrow import pc
 from dynucb.logs._cells import Cells
 from dynucb.logs._numbers import WORDS
 from dynucb.logs._spelling import Reader, Spelling
@@ -16,6 +17,7 @@ _STAMP = re.compile(
     r"(?:[t,: ]+(?P<hour>\d\d?)(?P<rest>:[\d:.,]+) ?(?P<half>[ap]m)?)?"
     r" ?(?:z|utc|gmt)?(?P<zone>[-+][\d:]+)?"
 )
+_ZONE = r"(?i)(\d:[\d:.,]+(?: ?[ap]m)?) ?(?:z|utc|gmt)?(?:[-+][\d:]+)?$"
 _FAULT = "which is not a time, or not written like those above it. Write it as 2024-01-31 13:45:00."
 
 
@@ -54,6 +56,17 @@ def _read_times(cells: Cells, day_first: bool) -> FloatArray:
     if cells.seconds is not None:
         return cells.seconds
     return cells.convert(functools.partial(seconds_of, day_first=day_first), _FAULT)
+
+
+def on_the_wall_clock(cells: Cells) -> Cells:
+    """The same times without their zones."""
+    values = cells.values
+    if cells.is_text:
+        texts, codes = cells.coded
+        values = pc.replace_substring_regex(texts, _ZONE, r"\1").take(codes)
+    elif getattr(values.type, "tz", None):
+        values = pc.local_timestamp(values)
+    return Cells(cells.source, cells.name, cells.rows, values)
 
 
 TIME_READERS: dict[str, Reader] = {

@@ -122,7 +122,7 @@ def test_a_policy_that_learned_from_arrays_gets_the_raw_columns_and_its_own_ids(
     options = {"user": "user", "items": {"arm": [1, 0], "size": [5, -5]}}
     found = evaluate(log, policies, features="x", **options)
     assert found.policies["arm"] == found.policies["user"] == found.policies["stated"]
-    assert "nothing shows which rows it has learned from" in found.warnings[0]
+    assert "keeps no trace of the rows that it has learned from" in found.warnings[0]
     with pytest.raises(ValueError, match=r"takes 1 features.*--features"):
         evaluate(log, by_arm)
     with pytest.raises(ValueError, match="--items"):

@@ -22,12 +22,19 @@ def confounded(size=20_000):
     }
 
 
-@pytest.mark.parametrize("name", ["linucb", "logistic"])
+@pytest.mark.parametrize("name", ["linucb", "logistic", "bandit:adapt=false"])
 def test_with_propensities_it_picks_the_better_arm(name):
     assert dynucb.fit(confounded(), name, **ROLES).select().arm == "worse"
     policy = dynucb.fit(confounded(), name, propensity="p", **ROLES)
     assert policy.select().arm == "better"
     assert policy.predict().mean == pytest.approx([0.4, 0.3], abs=0.02)
+
+
+def test_so_do_a_bandit_and_a_recommender_that_follow_changes():
+    for options, order in ({}, ["worse", "better"]), ({"propensity": "p"}, ["better", "worse"]):
+        policy = dynucb.fit(confounded(), "recommender", **ROLES, **options)
+        assert policy.recommend(k=2).arms == order
+        assert dynucb.fit(confounded(), "bandit", **ROLES, **options).rank(None, 2).arms == order
 
 
 def test_weighted_rows_count_as_their_effective_size():
@@ -46,11 +53,13 @@ def test_one_tiny_propensity_does_not_outweigh_the_rest():
     assert dynucb.fit(log, propensity="p", **ROLES).select().arm == "better"
 
 
-@pytest.mark.parametrize(("name", "price"), [("linucb", 1), ("logistic", 1), ("linucb", 7)])
+@pytest.mark.parametrize(
+    ("name", "price"), [("linucb", 1), ("logistic", 1), ("linucb", 7), ("bandit", 1)]
+)
 def test_with_positions_it_finds_the_strong_item_that_stood_second(name, price):
     random = np.random.default_rng(0)
     strong_first = random.random(30_000) < 0.1
-    strong, place = np.append(strong_first, ~strong_first), np.repeat([1, 2], 30_000)
+    strong, place = np.c_[strong_first, ~strong_first].ravel(), np.tile([1, 2], 30_000)
     clicks = random.random(60_000) < np.where(strong, 0.3, 0.2) * np.where(place == 2, 0.3, 1)
     log = {"ad": np.where(strong, "strong", "weak"), "click": price * clicks, "place": place}
     assert dynucb.fit(log, name, **ROLES).select().arm == "weak"

@@ -392,7 +392,7 @@ def test_fit_and_evaluate_key_effects_on_the_logs_arms():
     arms = random.choice(["p", "q"], 600)
     log = {
         "arm": arms,
-        "user": random.integers(9, size=600),
+        "user": random.integers(30, size=600),
         "reward": random.random(600) < 0.2 + 0.5 * (arms == "q"),
         "x": np.ones(600),
     }
