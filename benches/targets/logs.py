@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import dynucb
-from benches.suite.logs import ROLES, log_parts
+from benches.suite.logs import FEATURES, ROLES, log_parts
 from benches.targets.measure import Figure, interleaved
 
 MILLION, TRIALS = 1_000_000, 500
@@ -22,6 +22,8 @@ MILLION, TRIALS = 1_000_000, 500
 def measure(data: Path | None) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         yield from against_engines(Path(folder))
+        yield from floats_only(Path(folder))
+        yield from other_jobs(Path(folder))
         yield from growth(Path(folder))
     yield from coverage()
 
@@ -51,6 +53,42 @@ def against_engines(folder: Path) -> Iterator[Figure]:
     duck, fit = seconds["DuckDB reads the CSV into NumPy"], seconds["fit"]
     yield Figure("fit, against DuckDB's reading", fit / duck, "times", most=2)
     yield Figure("Parquet, against CSV", seconds["fit, from Parquet"] / fit, "times", most=1)
+
+
+def floats_only(folder: Path) -> Iterator[Figure]:
+    """DuckDB's best case, since it makes no strings: whole ids, and floats of 17 digits."""
+    import duckdb
+
+    random = np.random.default_rng(0)
+    columns = {"user": 50_000, "arm": 20, "click": 2}
+    log: Any = {name: random.integers(count, size=MILLION) for name, count in columns.items()}
+    log |= {"p": np.full(MILLION, 0.05)} | {x: random.normal(size=MILLION) for x in FEATURES}
+    path = _write(folder / "floats.csv", [log])
+    jobs: dict[str, Callable[[], object]] = {
+        "Floats only: DuckDB": lambda: duckdb.read_csv(str(path)).fetchnumpy(),
+        "Floats only: fit": lambda: dynucb.fit(path, user="user", **ROLES),
+    }
+    seconds = interleaved(jobs, 5, time.process_time)
+    yield from (Figure(name, value, "s") for name, value in seconds.items())
+    duck, fit = seconds.values()
+    yield Figure("fit, against DuckDB's reading", fit / duck, "times", most=2)
+
+
+def other_jobs(folder: Path) -> Iterator[Figure]:
+    """On a tenth of the rows."""
+    part, text = next(log_parts(MILLION // 10)), folder / "log.vw"
+    path, roles = _write(folder / "short.csv", [part]), ROLES | {"user": "user", "propensity": "p"}
+    line = "{}:-{}:0.2 | age:{} visits:{} spend:{} score:{} city={} device={}\n"
+    columns = np.char.lstrip(part["arm"], "ad"), part["click"], *map(part.get, FEATURES)
+    text.write_text("".join(map(line.format, *columns)))
+    jobs: dict[str, Callable[[], object]] = {
+        "fit, from Vowpal Wabbit's text": partial(dynucb.fit, text)
+    }
+    for name in "bandit", "recommender":
+        jobs[f"fit, {name}"] = partial(dynucb.fit, path, name, **roles)
+        jobs[f"evaluate, {name}"] = partial(dynucb.evaluate, path, name, **roles)
+    for name, value in interleaved(jobs, 3, time.process_time).items():
+        yield Figure(f"100,000 rows: {name}", value, "s")
 
 
 def growth(folder: Path) -> Iterator[Figure]:
