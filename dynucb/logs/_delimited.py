@@ -139,8 +139,15 @@ def read_workbook(file: File, request: Request) -> Iterator[Batch]:
 
     try:
         with file.open() as raw:
-            book = CalamineWorkbook.from_filelike(io.BytesIO(raw.read()))
-        sheets = {n: book.get_sheet_by_name(n).to_python(False) for n in book.sheet_names}
+            book = CalamineWorkbook.from_filelike(io.BytesIO(data := raw.read()))
+        has_merges, sheets = b"opendocument" not in data[:100], {}
+        for name in book.sheet_names:
+            page = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+            sheets[name] = grid = page.to_python(False)
+            # A cell that is merged over several rows holds for each, as in pandas' indexes.
+            for (top, left), (bottom, _) in page.merged_cell_ranges if has_merges else ():
+                for below in grid[top + 1 : bottom + 1]:
+                    below[left : left + 1] = grid[top][left : left + 1]
     except CalamineError as error:
         raise ValueError(
             f"{file.name} cannot be read as a spreadsheet ({error}). Unpack it if it is a zip."

@@ -104,6 +104,12 @@ def test_a_workbook(clean):
     assert outcome(workbook(rows)) == outcome(workbook(ROWS)) == clean
 
 
+def test_a_cell_that_is_merged_over_rows_holds_for_each():
+    log = pd.DataFrame({"w": list("xxy"), "ad": list("aba"), "click": [1, 0, 0]})
+    log.set_index(["w", "ad"]).to_excel("log.xlsx", startrow=2, startcol=1)
+    assert read("log.xlsx", features="w") == read(log, features="w")
+
+
 def test_a_workbook_names_the_row_at_fault_and_the_sheets_that_it_leaves():
     with pytest.raises(ValueError, match=r"'click' in row 5 of log\.xlsx"):
         read(workbook([[], [], ["ad", "click"], [7, 1], ["b", None]]))
