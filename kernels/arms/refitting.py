@@ -32,6 +32,7 @@ from dynucb.kernels.jit.pointers import Singles, view
 
 SOONEST, LATEST = 3.0, 2.0**14  # rows until the next review, which comes when they have doubled
 NEGLIGIBLE = 0.25  # the evicted weight that a refit may lose, against that of the buffer
+ROWS_PER_WEIGHT = 4.0  # With fewer, as when long rows fill the buffer, a low loss proves nothing.
 
 
 @routine
@@ -86,7 +87,8 @@ def is_better(policy: BanditState, arm: Arm, fit: Fit, saved: float) -> bool:
     for i in range(arm.n_rows):
         incumbent += arm.weights[i] * arm.errors[i] ** 2
     allowance = 3.0 * (freedom + 2.0 * math.sqrt(2.0 * freedom) + 4.0) / arm.n_rows
-    return (fit.loss - saved) * (1.0 + allowance) < incumbent
+    can_tell = arm.n_rows >= ROWS_PER_WEIGHT * freedom
+    return can_tell and (fit.loss - saved) * (1.0 + allowance) < incumbent
 
 
 @routine

@@ -141,6 +141,15 @@ def test_a_long_vector_is_learned():
     assert np.corrcoef(means, x[4000:] @ taste)[0, 1] > 0.9
 
 
+def test_the_few_embeddings_that_it_keeps_never_replace_all_that_it_has_learned():
+    random = np.random.default_rng(0)
+    x, tastes = random.normal(size=(4000, 1536)), random.normal(size=(1536, 2)) / 1536**0.5
+    means = x @ tastes
+    rounds = dynucb.Rounds([{"text": v} for v in x], random.normal(means, 0.3))
+    picks = dynucb.simulate(Bandit(seed=0), rounds).indices
+    assert (picks == means.argmax(axis=1))[-1000:].mean() > 0.68
+
+
 def test_spellings_of_one_value_are_one_value():
     bandit = trained()
     spellings = [{"age": 31, "plan": "paid"}, {"age": "31", "plan": " PAID"}]
