@@ -45,6 +45,7 @@ def as_row(name: str, context: Any) -> dict[Any, Any]:
     elif hasattr(context, "_asdict"):
         return as_row(name, context._asdict())
     elif _is_frame(context) or is_sparse(context) or getattr(context, "ndim", 0) == 2:
+        _refuse_lazy(name, context)
         if context.shape[0] != 1:
             raise ValueError(f"{name} has {context.shape[0]:,} rows, but it must be one row")
         return as_row(name, next(iter(as_rows(name, context))))
@@ -72,6 +73,7 @@ def as_rows(name: str, contexts: Any) -> Iterable[Any]:
     if _is_frame(contexts):
         import narwhals.stable.v2 as narwhals
 
+        _refuse_lazy(name, contexts)
         frame = narwhals.from_native(contexts, eager_only=True)
         return frame.iter_rows(named=True) if frame.columns else [None] * len(frame)
     if is_sparse(contexts):
@@ -118,6 +120,11 @@ def encode_rows(name: str, contexts: Any, quick: QuickReader, first: int = 0) ->
 
 def _is_frame(table: Any) -> bool:
     return hasattr(type(table), "columns")
+
+
+def _refuse_lazy(name: str, table: Any) -> None:
+    if hasattr(type(table), "collect"):
+        raise TypeError(f"{name} is a lazy frame. Pass {name}.collect().")
 
 
 def _as_list(values: Any) -> Any:

@@ -18,7 +18,7 @@ from uuid import UUID
 import numpy as np
 
 from dynucb.features._keys import feature_key, hash_text
-from dynucb.validation import LARGEST, is_sparse, refuse_masked, shown
+from dynucb.validation import LARGEST, is_sparse, shown
 
 MAX_KEYS = 2048  # of one row
 MAX_LIST = 4096  # entries of a list or a vector
@@ -39,10 +39,14 @@ def features_of(name: str, value: Any, depth: int = 0) -> list[float]:
     """The features of one column. An error's text follows the column's name in a message."""
     if isinstance(value, Enum):
         value = value.name
-    elif isinstance(value, np.ndarray) or is_sparse(value):
+    elif isinstance(value, np.ndarray) or is_sparse(value) or _is_series(value):
         value = _from_array(value)
     elif isinstance(value, np.datetime64 | np.timedelta64):
         value = value.astype(f"{value.dtype.kind}8[us]").item()
+    elif _is_from_pandas(value, "Interval"):  # a bin, as from `cut`
+        value = str(value)
+    elif _is_from_pandas(value, "Period"):
+        value = value.start_time
     column = hash_text(name)
     if isinstance(value, str | UUID):
         return _text(column, fold(str.__str__(value) if isinstance(value, str) else str(value)))
@@ -93,26 +97,39 @@ def _short(number: int) -> int:
     return number
 
 
+def _is_series(value: Any) -> bool:
+    """Of pandas, Polars or Arrow."""
+    return hasattr(type(value), "to_numpy") and hasattr(type(value), "__len__")
+
+
+def _is_from_pandas(value: Any, name: str) -> bool:
+    return type(value).__name__ == name and type(value).__module__.startswith("pandas")
+
+
 def is_missing(value: Any) -> bool:
     try:
         return value is None or bool(value != value)
-    except TypeError:  # pandas' NA is neither true nor false.
-        return True
+    except TypeError:  # pandas' NA is neither true nor false, and nor is a series of Polars.
+        return not hasattr(type(value), "__len__")
     except ValueError:  # It has many entries.
         return False
 
 
 def _from_array(array: Any) -> Any:
+    array = np.asarray(array) if _is_series(array) else array
     _check_size(math.prod(array.shape), MAX_LIST, "entries")
-    refuse_masked("has an entry that", array)
+    if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array):
+        raise ValueError("has a masked entry. Drop or fill the masked entries.")
     array = array.toarray() if is_sparse(array) else array
     if array.ndim and max(array.shape) < array.size:
         raise ValueError(f"has shape {array.shape}, but a vector has one axis")
+    if array.dtype.kind in "mM":  # In nanoseconds, they would turn into ints.
+        array = array.astype(f"{array.dtype.kind}8[us]")
     return array.ravel().tolist() if array.ndim else array[()]
 
 
 def _number(column: int, part: int, value: Any) -> list[float]:
-    if not abs(value) <= LARGEST:
+    if not abs(value.item() if isinstance(value, np.generic) else value) <= LARGEST:
         raise ValueError(f"holds {shown(value)}, but a number must be finite, within ±{LARGEST:g}")
     return [feature_key(column, part, True), float(value)]
 

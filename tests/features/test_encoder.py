@@ -73,7 +73,9 @@ class Plan(enum.Enum):
         ["Straße", "STRASSE"],
         ["caf\u00e9", "CAFE\u0301"],
         [True, 1, "true", "TRUE", np.True_],
-        ["free", Plan.FREE],
+        ["free", Plan.FREE, pl.Series(["free", None])],
+        ["(18, 30]", pd.cut([25], [18, 30])[0]],
+        [0.5, np.float16(0.5)],
         [2**60, str(2**60)],
         [None, np.nan, "", "  ", [], pd.NA, pd.NaT, np.datetime64("NaT"), np.float32("nan")],
         [
@@ -82,6 +84,9 @@ class Plan(enum.Enum):
             np.array([1, 2]),
             np.array([[1, 2]], "f4"),
             sparse.csr_array([[1, 2]]),
+            pd.Series([1, 2]),
+            pl.Series([1, 2]),
+            pa.array([1, 2]),
         ],
         [90.0, dt.timedelta(seconds=90), np.timedelta64(90, "s")],
         [
@@ -92,7 +97,7 @@ class Plan(enum.Enum):
             "2024-01-31T10:30:00Z",
             "2024-01-31 10:30",
         ],
-        [dt.date(2024, 1, 31), "2024-01-31", np.datetime64("2024-01-31")],
+        [dt.date(2024, 1, 31), "2024-01-31", np.datetime64("2024-01-31"), pd.Period("2024-01-31")],
     ],
     ids=lambda same: ascii(same[0]),
 )
@@ -171,6 +176,8 @@ def looped():
         ({"x": [[1, 2]]}, TypeError, "all text or all numbers"),
         ({"x": np.eye(2)}, ValueError, "one axis"),
         ({"x": np.ma.array([1.0, 2.0], mask=[0, 1])}, ValueError, "masked"),
+        ({"x": np.array(["2024-01-31"], "M8[ns]")}, TypeError, "all text or all numbers"),
+        (pl.DataFrame({"x": [1]}).lazy(), TypeError, "collect"),
         ({None: 1}, TypeError, "key"),
         ({"x": "a" * 65_537}, ValueError, "limit is 65,536"),
         ({"a" * 65_537: 1}, ValueError, "limit is 65,536"),
@@ -194,5 +201,7 @@ def test_a_bad_table_is_refused_by_row():
         read_raw_rows("contexts", [{"x": 1}, {"x": np.inf}])
     with pytest.raises(TypeError, match="list of one dict"):
         read_raw_rows("contexts", {"x": 1})
+    with pytest.raises(TypeError, match=r"contexts\.collect"):
+        read_raw_rows("contexts", pl.DataFrame({"x": [1]}).lazy())
     with pytest.raises(ValueError, match="different lengths"):
         read_raw_rows("contexts", {"x": [1], "y": [1, 2]})
