@@ -9,7 +9,7 @@ from dynucb.engine._memory import address_of
 from dynucb.engine._raw_choosing import model_of, table_of
 from dynucb.engine._raw_learning import learn_raw
 from dynucb.features import RawRows
-from dynucb.kernels.arms.state import ROWS
+from dynucb.kernels.arms.state import PAIRS, ROWS
 from dynucb.kernels.drivers import raw_rows
 from dynucb.notices import warn
 from dynucb.validation import FloatArray, Id
@@ -95,7 +95,18 @@ def _gain(
         raise ValueError(
             f"base has more rows of {name!r} than other, so other did not start from it"
         )
+    if arm and _lacks_stand_ins(arm, count):
+        raise ValueError(
+            f"other has erased its rows of {name!r}, and its sums cannot be added without them. "
+            "Merge first, and then call erase_rows."
+        )
     return (arm, before) if arm and count else None
+
+
+def _lacks_stand_ins(arm: ArmValues, gained: int) -> bool:
+    """Whether few rows would have to stand in for many. A buffer that overflows stays half full."""
+    summed = min(gained, arm["n_learned"] - arm["first_row"])
+    return bool(2 * arm["n_rows"] < min(summed, ROWS / 4) and arm["n_pairs"] < PAIRS / 8)
 
 
 def _add_gain(

@@ -22,7 +22,7 @@ from dynucb.engine import Engine, RawCall, RawModel, Rule, uninterrupted
 from dynucb.explorers import Explorer, rule_of
 from dynucb.features import RawRows
 from dynucb.policies._learner import Learner
-from dynucb.policies._shares import as_settings, read_bounds
+from dynucb.policies._shares import Bounds, as_settings, read_bounds
 from dynucb.storage import Snapshot
 from dynucb.validation import (
     FloatArray,
@@ -317,13 +317,13 @@ class Bandit(Learner, is_saved=True):
     def add_arm(
         self, arm: IdLike, like: IdLike | None = None, *, floor: float = 0.0, cap: float = 1.0
     ) -> None:
-        """Make an arm eligible by default. Adding a known arm again changes nothing.
+        """Make an arm eligible by default. Adding it again in the same way changes nothing.
 
         Parameters
         ----------
         arm : int or str
         like : int or str, optional
-            A known arm whose beliefs it starts from. It holds them loosely.
+            A known arm whose beliefs it starts from, unless it has its own. It holds them loosely.
         floor, cap : float
             Its least and its greatest chance in each decision.
 
@@ -338,27 +338,23 @@ class Bandit(Learner, is_saved=True):
         with self._lock:
             engine, model = self._engine, self._engine_model
             source = None if like is None else self._slot_of(as_id("like", like))
-            settings = as_settings(model.bounds)
-            floors, caps = (
-                (settings["floors"] or {}) | {arm: floor},
-                (settings["caps"] or {}) | {arm: cap},
-            )
-            is_bounded = (floor, cap) != (0, 1)
-            bounds = (
-                read_bounds(floors, caps, engine.rule, lambda _: True)
-                if is_bounded
-                else model.bounds
-            )
-            if engine.index.find(arm) >= 0:
-                if bounds != model.bounds:
-                    raise ValueError(f"{arm!r} is known. Change its floor or cap with set_params.")
-                return
+            bounds = self._bounds_with({} if (floor, cap) == (0, 1) else {arm: (floor, cap)})
+            if engine.index.find(arm) >= 0 and bounds != model.bounds:
+                raise ValueError(f"{arm!r} is known. Change its floor or cap with set_params.")
             model.check_room([arm])
             with uninterrupted():
                 (slot,) = model.enrol([arm]).tolist()
                 model.set_bounds(bounds)
-                if source is not None:
+                if source is not None and model.read(slot) is None:
                     ops.lend(engine, source, slot)
+
+    def _bounds_with(self, more: Bounds) -> Bounds:
+        """Its floors and caps with these added, or an error if they do not suit."""
+        bounds = self._engine_model.bounds
+        if not more:
+            return bounds
+        floors, caps = ({arm: pair[i] for arm, pair in (bounds | more).items()} for i in range(2))
+        return read_bounds(floors, caps, self._engine.rule, lambda _: True)
 
     def remove_arm(self, arm: IdLike) -> None:
         """Erase an arm, with its rows and shares. A late reward for it is dropped with a warning.
@@ -393,7 +389,7 @@ class Bandit(Learner, is_saved=True):
         """Add the evidence of a bandit that learned from other traffic. `other` is not changed.
 
         Rows that `other` still keeps are learned as they were. Older ones are added from its
-        sums, which is close but not exact.
+        sums, which is close but not exact. An arm that only `other` knows brings its floor and cap.
 
         Parameters
         ----------
@@ -414,8 +410,14 @@ class Bandit(Learner, is_saved=True):
         if other is self:
             raise ValueError("a bandit cannot be merged with itself: its rows would count twice")
         theirs, start = _copy_of("other", other), None if base is None else _copy_of("base", base)
+        engine, their_bounds = theirs._engine, theirs._engine_model.bounds
         with self._lock:
-            ops.merge_raw(self._engine, theirs, start)
+            known = {*self.arms, *(start.arms if start else ())}
+            bounds = self._bounds_with({a: b for a, b in their_bounds.items() if a not in known})
+            with uninterrupted():
+                ops.merge_raw(self._engine, engine, start._engine if start else None)
+                known = set(self.arms)
+                self._engine_model.set_bounds({a: b for a, b in bounds.items() if a in known})
         return self
 
     # Settings.
@@ -470,7 +472,7 @@ def _one_row(context: Any) -> RawRows:
     return RawRows.of([ops.read_raw_row("context", context)])
 
 
-def _copy_of(name: str, bandit: object) -> Engine:
+def _copy_of(name: str, bandit: object) -> Bandit:
     if not isinstance(bandit, Bandit):
         raise ValueError(f"{name} must be a Bandit, but it is {bandit!r:.200}")
-    return Bandit._restored(bandit._snapshot())._engine
+    return Bandit._restored(bandit._snapshot())

@@ -29,6 +29,15 @@ def test_it_soon_goes_its_own_way():
     assert beliefs(bandit, visits(30, 2))[:, 0, 3].min() > 1.7
 
 
+def test_like_also_starts_a_declared_arm_but_never_replaces_beliefs():
+    bandit = Bandit(["old", "new"]).learn(None, [1, 3] * 50, arms=["old"] * 100)
+    bandit.add_arm("new", like="old")
+    assert bandit.predict().width[1] < 1
+    before = state(bandit.learn(None, [9], arms=["new"]))
+    bandit.add_arm("new", like="old")
+    assert state(bandit) == before
+
+
 def test_like_needs_a_known_arm():
     bandit = trained()
     with pytest.raises(ValueError, match="no arm 'typo'"):
@@ -64,6 +73,28 @@ def test_merging_keeps_each_sides_share_of_the_mean():
         Bandit().learn(None, np.resize([r, r + 1], 9000), arms=["a"] * 9000) for r in (0, 10)
     )
     assert east.merge(west).predict().mean[0] == pytest.approx(5.5, abs=0.05)
+
+
+def test_an_arm_that_arrives_by_merging_brings_its_floor_and_cap():
+    east, west = trained(floors={"p": 0.5}), trained(caps={"q": 0.2})
+    west.add_arm("new", cap=0.1)
+    assert east.merge(west).get_params()["caps"] == {"new": 0.1}
+    assert east.probabilities()[3] == pytest.approx(0.1)
+    west.add_arm("newer", floor=0.6)
+    before = state(east)
+    with pytest.raises(ValueError, match="floors add up"):
+        east.merge(west)
+    assert state(east) == before
+
+
+def test_rows_that_were_erased_cannot_be_merged():
+    bandit, other = trained(), trained()
+    other.erase_rows()
+    before, base = state(bandit), copy.deepcopy(other)
+    with pytest.raises(ValueError, match="erased its rows"):
+        bandit.merge(other.learn(**log(6, 1)))
+    assert state(bandit) == before
+    assert bandit.merge(other, base=base).n_updates == 306
 
 
 def test_a_wrong_merge_is_refused():
