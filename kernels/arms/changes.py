@@ -4,10 +4,13 @@ from dynucb.kernels.arms.refitting import freedom_of, review
 from dynucb.kernels.arms.state import Arm, BanditState, arm_at, has_learned, sums_of, term_at
 from dynucb.kernels.arms.summing import sum_rows, triangle_floats
 from dynucb.kernels.jit.compiling import inline, routine
+from dynucb.kernels.jit.pointers import address
 from dynucb.kernels.monitors.change import LEVEL, share_to_keep
 
 SHORTEST = 8  # rows since a change
 FEWEST_TRIES = 32.0  # rows for which another arm is in doubt
+PATIENCE = 4.0  # After a jump, so many more for each row that it took to notice.
+CALM = 1e3  # Against so many deviations no error is wild, which dates a jump most sharply.
 
 
 @routine
@@ -40,15 +43,55 @@ def rows_since_change(arm: Arm, deviation: float, shift: float) -> int:
     return best
 
 
-@routine
-def follow_change(policy: BanditState, arm: Arm, deviation: float, shift: float) -> None:
-    """`shift` is the detector's, in deviations of the noise."""
+@inline
+def moments(arm: Arm, start: int, stop: int) -> tuple[float, float]:
+    """The mean and the variance of these rows' rewards."""
+    weight, total, squares = 1e-300, 0.0, 0.0
+    for i in range(start, stop):
+        weight, total = weight + arm.weights[i], total + arm.weights[i] * arm.rewards[i]
+    for i in range(start, stop):
+        squares += arm.weights[i] * (arm.rewards[i] - total / weight) ** 2
+    return total / weight, squares / weight
+
+
+@inline
+def jump_of(policy: BanditState, arm: Arm, count: int) -> tuple[float, float]:
+    """The squared rise of so many latest rewards, and the variance before it.
+
+    They must rise above the arm's earlier rewards, and above those of the other arms too, unless
+    one of them has just jumped and left this arm in so much doubt.
+    """
+    level, variance = moments(arm, 0, arm.n_rows - count)
+    weight = total = loss = 0.0
     for slot in range(policy.n_slots):
         other = arm_at(policy, slot)
-        if has_learned(other):
-            other.doubt = (shift * deviation) ** 2
-            other.doubted = max((LEVEL / shift) ** 2, FEWEST_TRIES)
-    kept = share_to_keep(freedom_of(arm.fit) / arm.fit.weight, shift * shift)
-    fade(policy, arm, kept, rows_since_change(arm, deviation, shift))
+        if has_learned(other) and address(other) != address(arm):
+            weight, loss = weight + other.fit.weight, loss + other.fit.loss
+            total += other.fit.weight * other.fit.level
+    if weight > 0.0 and arm.doubt <= variance:
+        level, variance = max(level, total / weight), max(variance, loss / weight)
+    rise = moments(arm, arm.n_rows - count, arm.n_rows)[0] - level
+    return max(rise, 0.0) ** 2 if arm.n_rows - count >= SHORTEST else 0.0, variance
+
+
+@routine
+def follow_change(policy: BanditState, arm: Arm, deviation: float, shift: float) -> None:
+    """`shift` is the detector's, in deviations of the noise.
+
+    It understates a jump, which swells the noise too. If all arms have jumped, as when prices rise,
+    the others must be in doubt by the whole of it, and until their own detectors can fire.
+    """
+    count, squared_shift = rows_since_change(arm, deviation, shift), shift * shift
+    doubt, tries = (shift * deviation) ** 2, max((LEVEL / shift) ** 2, FEWEST_TRIES)
+    latest = rows_since_change(arm, CALM * deviation, shift)
+    jump, variance = jump_of(policy, arm, latest)
+    if shift > 0.0 and jump > max(variance, doubt):
+        count, doubt, tries = latest, jump, FEWEST_TRIES + PATIENCE * latest
+        squared_shift = max(squared_shift, doubt / max(variance, 1e-6 * doubt))
+    for slot in range(policy.n_slots):
+        other = arm_at(policy, slot)
+        if has_learned(other) and (shift < 0.0 or other.doubt < doubt):
+            other.doubt, other.doubted = doubt, tries
+    fade(policy, arm, share_to_keep(freedom_of(arm.fit) / arm.fit.weight, squared_shift), count)
     arm.settled = arm.doubt = arm.doubted = 0.0
     review(policy, arm)

@@ -103,6 +103,19 @@ def test_it_follows_a_change_within_500_rounds():
         assert (arms.mean() > 0.8) == adapt
 
 
+@pytest.mark.parametrize(("times", "plus"), [(10, 0), (1, 5)])
+def test_when_all_rewards_jump_no_arm_is_left_behind(times, plus):
+    for seed in range(100, 106):
+        random = np.random.default_rng(seed)
+        x, is_paid = random.random(8000), random.random(8000) < 0.5
+        means = np.column_stack([0.2 + 0.4 * x, 0.6 - 0.4 * x, 0.3 + 0.3 * is_paid])
+        paid = 1.0 * (random.random(means.shape) < means)
+        paid[4000:] = times * paid[4000:] + plus
+        rounds = dynucb.Rounds({"x": x, "is_paid": is_paid}, paid)
+        picks = dynucb.simulate(Bandit(seed=seed), rounds).indices
+        assert np.mean((picks == means.argmax(axis=1))[6000:]) > 0.8
+
+
 def test_a_unique_id_and_a_unix_time_do_little_harm():
     rows = visits(5000)
     noisy = [row | {"request": f"r{t}", "at": 1.7e9 + 13 * t} for t, row in enumerate(rows)]

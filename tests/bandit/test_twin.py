@@ -8,11 +8,11 @@ from dynucb import Bandit
 from dynucb.engine import read_raw_row
 from dynucb.engine._arm_memory import write_arm
 from dynucb.engine._raw_transfers import _matrix
-from dynucb.kernels.arms.changes import rows_since_change
-from dynucb.kernels.arms.state import Arm
+from dynucb.kernels.arms.changes import jump_of, rows_since_change
+from dynucb.kernels.arms.state import Arm, BanditState, arm_at
 from dynucb.kernels.features.vocabulary import CAPACITY, OPEN
 from dynucb.kernels.jit.compiling import entry
-from dynucb.kernels.jit.pointers import Vectors
+from dynucb.kernels.jit.pointers import Floats, Vectors
 from dynucb.kernels.jit.wide import Wides, add_halves, narrow_sums, power_of_two
 from tests.bandit.traffic import log, trained, visits
 from tests.naive import bandit as naive
@@ -29,6 +29,11 @@ def _wide(rows: Wides, sums: Vectors) -> None:
 @entry
 def _rows_since_change(arm: Arm, shift: float) -> int:
     return rows_since_change(arm, 1.0, shift)
+
+
+@entry
+def _jump(policy: BanditState, count: int, out: Floats) -> None:
+    out[0], out[1] = jump_of(policy, arm_at(policy, 0), count)
 
 
 def encoded(row):
@@ -170,3 +175,13 @@ def test_the_rows_since_a_change(shift, count):
     arm, _ = write_arm(arm_of(Bandit().learn(**log(300, arms=[7]))) | {"errors": errors})
     assert _rows_since_change(arm.address, shift) == naive.rows_since_change(errors, shift)
     assert naive.rows_since_change(errors, shift) == pytest.approx(count, rel=0.3)
+
+
+@pytest.mark.parametrize(("rise", "doubt"), [(3, 0), (3, 9), (-3, 0)])
+def test_the_size_of_a_jump(rise, doubt):
+    bandit, late, out = trained(adapt=False), log(12, 1, arms=["p"]), np.zeros(2)
+    bandit.learn(**log(100, 2, arms=["q"]) | {"rewards": np.arange(100) % 4})
+    bandit.learn(**late | {"rewards": late["rewards"] + rise}, weights=1 + np.arange(12) % 3)
+    bandit._engine_model.write(0, arm_of(bandit) | {"doubt": doubt}, solves=False)
+    _jump(bandit._engine.state.address, 12, out.ctypes.data)
+    assert_allclose(out, naive.jump(arm_of(bandit), [arm_of(bandit, 1), arm_of(bandit, 2)], 12))

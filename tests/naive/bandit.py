@@ -151,3 +151,17 @@ def rows_since_change(errors, shift):
     z = errors[::-1]
     totals, variances = np.cumsum(z), np.cumsum((z**2 + 2) / 3)
     return 8 + np.argmax((totals**2 / variances * (totals * shift > 0))[7:])
+
+
+def jump(arm, others, count):
+    """The squared rise of an arm's latest rewards, and the variance before it."""
+    rewards, weights = arm["rewards"], arm["weights"]
+    level = np.average(rewards[:-count], weights=weights[:-count])
+    variance = np.average((rewards[:-count] - level) ** 2, weights=weights[:-count])
+    if arm["doubt"] <= variance:
+        levels, losses, sizes = (
+            [other[n] for other in others] for n in ("level", "loss", "weight")
+        )
+        level = max(level, np.average(levels, weights=sizes))
+        variance = max(variance, sum(losses) / sum(sizes))
+    return max(np.average(rewards[-count:], weights=weights[-count:]) - level, 0) ** 2, variance
