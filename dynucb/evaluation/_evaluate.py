@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ def evaluate(
     available: str | None = None,
     rewards: Any = None,
     id: str | None = None,
-    window: float | None = None,
+    window: float | timedelta | None = None,
     missing_reward: float | None = None,
     items: Any = None,
     item_features: str | Iterable[str] | None = None,

@@ -11,6 +11,7 @@ from dynucb.logs._arrow import as_array, cast, is_list, pa, pc
 from dynucb.logs._text import list_of, text_of
 from dynucb.validation import FloatArray, IntArray
 
+SCIENTIFIC = r"\d(?:[.,]\d+[eE]\+?|[eE]\+)\d\d"
 _SAMPLE = 2048
 _ROUNDED = "so a spreadsheet or a float has rounded the ids. Save them as text or whole numbers."
 
@@ -33,6 +34,9 @@ class Cells:
         self.is_categorical = types.is_dictionary(values.type)
         if self.is_categorical:
             values = _as_text(values.dictionary).take(values.indices)
+        self.is_time_of_day = types.is_time(values.type)
+        if types.is_duration(values.type):
+            values = pa.array(values.to_numpy(False) / np.timedelta64(1, "s"), from_pandas=True)
         numeric = types.is_integer, types.is_floating, types.is_boolean, types.is_decimal
         self.is_numeric = any(is_kind(values.type) for is_kind in numeric)
         self.is_time = types.is_timestamp(values.type) or types.is_date(values.type)
@@ -79,12 +83,14 @@ class Cells:
 
     def having(self, pattern: str) -> NDArray[np.bool_]:
         """Which cells' whole text matches a regular expression."""
-        found = pc.match_substring_regex(self.coded[0], f"(?s)^(?:{pattern})$")
-        return np.asarray(found.to_numpy(zero_copy_only=False)[self.coded[1]])
+        return np.asarray(self._matching(pattern).to_numpy(zero_copy_only=False)[self.coded[1]])
+
+    def _matching(self, pattern: str) -> Any:
+        return pc.match_substring_regex(self.coded[0], f"(?s)^(?:{pattern})$")
 
     def has(self, pattern: str) -> bool:
         """Whether any cell is text that matches."""
-        return self.is_text and bool(self.having(pattern).any())
+        return self.is_text and bool(pc.any(self._matching(pattern)).as_py())
 
     def is_empty(self) -> bool:
         return self.is_text and bool(self.having("").all())
@@ -94,7 +100,7 @@ class Cells:
             sizes = np.abs(self.values.to_numpy(zero_copy_only=False))
             self.require(~(sizes >= 2.0 ** (np.finfo(sizes.dtype).nmant + 1)), _ROUNDED)
         elif self.is_text:
-            self.require(~self.having(r"\d([.,]\d+)?[eE]\+\d\d"), _ROUNDED)
+            self.require(~self.having(SCIENTIFIC), _ROUNDED)
 
     def holds_lists(self) -> bool:
         if not self.is_text or not pc.any(pc.starts_with(self.coded[0], "[")).as_py():

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TextIO
 
@@ -16,6 +17,7 @@ from dynucb.logs._text import folded, option, text_of
 
 HEAD_LINES, BLOCK = 100, 2**22  # BLOCK is in characters.
 _DELIMITERS = ",;\t|"
+_NUMBER = re.compile(r"-?\d[\d.,]*\s*")
 _BACKSLASHES: dict[str, Any] = {"escapechar": "\\", "doublequote": False}  # as Spark writes
 
 
@@ -75,12 +77,17 @@ def _parse_regular(text: str, header: list[str], mark: str) -> Any:
             return None
     data, names = text.encode(errors="replace"), list(map(str, range(len(header))))
     with contextlib.suppress(ValueError):
-        return pa_csv.read_csv(
+        table = pa_csv.read_csv(
             pa.py_buffer(data),
             pa_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
             pa_csv.ParseOptions(delimiter=mark, newlines_in_values=True, ignore_empty_lines=False),
             pa_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
-        ).rename_columns(header)
+        )
+        if '"' in text and len(table) < text.count("\n"):  # Quotes may have swallowed rows.
+            fields = (c.filter(pc.match_substring(c, "\n")).to_pylist() for c in table.columns)
+            if any(field.count(mark) >= len(header) - 1 for field in itertools.chain(*fields)):
+                return None
+        return table.rename_columns(header)
     return None
 
 
@@ -112,15 +119,12 @@ def _mended(
             except csv.Error as error:
                 fault = fault or f"cannot be read ({error}). Look there for a stray quote."
                 continue
-            spanned = lines[done : done + reader.line_num]
+            spanned = lines[done : done + (n_lines := reader.line_num)]
             if quoting is _BACKSLASHES and '\\"' not in "".join(spanned):
                 continue
-            if (
-                spanned[1:]
-                and mark == "\t"
-                and {s.count(mark) + 1 for s in spanned} == {len(header)}
-            ):
-                continue  # Each line is a whole row, so these quotes are text.
+            if spanned[1:] and _are_rows(spanned, mark, len(header)):
+                fields, n_lines = spanned[0].rstrip("\r\n").split(mark), 1
+                break
             if not "".join(fields[len(header) if len(fields) >= width else 0 :]).strip():
                 break
             fault = fault or (
@@ -129,8 +133,19 @@ def _mended(
             )
         else:
             raise ValueError(f"row {row} of {name} {fault}")
-        done += reader.line_num
+        done += n_lines
         yield (fields + [""] * len(header))[: len(header)]
+
+
+def _are_rows(lines: list[str], mark: str, width: int) -> bool:
+    """Whether each line is a whole row, so that the quotes around them are text.
+
+    Prose may hold commas, so with any mark but a tab a column of numbers must bear that out.
+    """
+    rows = [line.split(mark) for line in lines]
+    if set(map(len, rows)) != {width}:
+        return False
+    return mark == "\t" or any(all(map(_NUMBER.fullmatch, c)) for c in zip(*rows, strict=True))
 
 
 def read_workbook(file: File, request: Request) -> Iterator[Batch]:

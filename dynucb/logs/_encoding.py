@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
@@ -40,6 +41,8 @@ class Number:
 
     def value_of(self, raw: Any) -> float:
         mark = self.decimal if isinstance(raw, str) else "."
+        if isinstance(raw, timedelta | np.timedelta64):
+            raw = float(raw / np.timedelta64(1, "s"))
         number = raw if isinstance(raw, float) else number_of(text_of(raw), mark)
         if math.isinf(number):
             raise ValueError(f"{raw!r} is not finite")

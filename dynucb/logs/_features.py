@@ -2,7 +2,9 @@
 
 import heapq
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import time
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -12,16 +14,19 @@ from numpy.typing import NDArray
 from dynucb.logs._cells import Cells
 from dynucb.logs._data_checks import look_alikes
 from dynucb.logs._encoding import Category, Column, Date, Number, Tags, Vector
-from dynucb.logs._numbers import number_of, number_readers
+from dynucb.logs._numbers import WORDS, number_of, number_readers
 from dynucb.logs._spelling import Spelling
 from dynucb.logs._table import Table, count_texts
 from dynucb.logs._text import PLAIN_INT, matches, option
-from dynucb.logs._times import TIME_READERS, on_the_wall_clock
+from dynucb.logs._times import TIME_READERS, may_be_days, on_the_wall_clock
 from dynucb.validation import LARGEST, FloatArray
 
 MAX_LEVELS = 64
 _COUNTED = 50_000  # distinct values of a column. Beyond that, the rarest are let go.
 _FEW = 20  # distinct values. Among no more, words beside numbers are just more categories.
+_SERVABLE = r"(?i)[-+]?[\d.]*(e[-+]?\d+)?|true|false|\d{4}-\d\d-\d\d([t ][\d:.+z-]+)?|" + "|".join(
+    map(re.escape, WORDS)
+)
 
 #: For some columns, their values batch by batch.
 Streams: TypeAlias = dict[str, Iterator[NDArray[Any]]]
@@ -86,6 +91,12 @@ class Feature:
                     "so its dates count as categories. Write them as 2024-01-31."
                 )
                 spelling.viable, spelling.fault = {}, None
+        elif spelling.viable and re.search("(?i)date|day|time", name):
+            if all(may_be_days(spelling.read(cells)) for cells in self._cells()):
+                notes.append(
+                    f"Column {name!r} counts as plain numbers, but they look like a spreadsheet's "
+                    "numbers for days. If they are, format the column as dates."
+                )
         elif spelling.fault and not spelling.viable:
             if (numbers := sum(map(_is_number, self._counts))) <= len(self._counts) / 2:
                 return
@@ -111,7 +122,7 @@ class Feature:
         return vectors
 
     def raw(self) -> Iterator[NDArray[Any]]:
-        """Floats, local `datetime64`, rows of floats, or as objects text or lists of text."""
+        """Floats, local `datetime64`, rows of floats, or as objects text, its lists or times."""
         for cells in self._table[self.name]:
             if self.spelling.viable and self.spelling.reading in TIME_READERS:
                 seconds = self._numbers(on_the_wall_clock(cells))
@@ -122,6 +133,8 @@ class Feature:
                 flat, lengths = cells.entries()
                 lists = map(np.ndarray.tolist, np.split(flat.texts(), np.cumsum(lengths[:-1])))
                 yield np.fromiter(lists, object, len(cells))
+            elif cells.is_time_of_day:
+                yield np.array([time.fromisoformat(t) if t else None for t in cells.texts()])
             else:
                 yield cells.texts()
 
@@ -138,6 +151,17 @@ class Feature:
                 f"Column {self.name!r} holds categories, but Bandit and Recommender read a number "
                 "as an amount, even as text. Write a code as 'shop 17', in the log and in serving."
             )
+
+    def serving_notes(self) -> Iterator[str]:
+        """Numbers or dates that such a policy would take for categories, if served as written."""
+        for cells in self._cells() if self.spelling.viable else ():
+            if cells.is_text and not (plain := cells.having(_SERVABLE)).all():
+                kind = "date" if self.spelling.reading in TIME_READERS else "number"
+                yield (
+                    f"The {cells.quote(int(np.argmin(plain)))}, and is learned as a {kind}. Serve "
+                    f"it as a {kind} too: Bandit and Recommender take such text for a category."
+                )
+                return
 
     def values(self, column: Column) -> Iterator[FloatArray]:
         """As that column of an `Encoding` takes them."""
@@ -194,8 +218,9 @@ def _moments(parts: Iterable[FloatArray]) -> tuple[int, Any, Any]:
     """How many rows are whole, and over those each column's mean and standard deviation."""
     count, mean, squares = 0, np.zeros(1), np.zeros(1)
     for part in parts:
-        table = part.reshape(len(part), -1)
-        if len(whole := table[~np.isnan(table).any(axis=1)]):
+        whole = part.reshape(len(part), -1)
+        whole = whole[~gaps.any(axis=1)] if (gaps := np.isnan(whole)).any() else whole
+        if len(whole):
             shift, share = whole.mean(axis=0) - mean, len(whole) / (count + len(whole))
             squares = squares + len(whole) * whole.var(axis=0) + count * share * shift**2
             count, mean = count + len(whole), mean + share * shift

@@ -92,8 +92,9 @@ def _files_of(source: str) -> Iterator[File]:
     else:
         filesystem, source = pa_fs.LocalFileSystem(), str(Path(source).expanduser())
         names = [source] if Path(source).exists() else glob.glob(source, recursive=True)  # noqa: PTH207
+        spelt = set(Path(source).parts)  # What a wildcard finds is passed over as in a folder.
         kept = (
-            name for name in names if name == source or not _HIDDEN.match(f"/{Path(name).name}")
+            n for n in names if not any(_HIDDEN.match(f"/{p}") for p in {*Path(n).parts} - spelt)
         )
         roots = {name: Path(name).resolve().as_posix() for name in kept} or {source: source}
     seen = set()

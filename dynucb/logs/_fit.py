@@ -1,6 +1,8 @@
 """Learn a policy from a log of any length."""
 
 from collections.abc import Iterable
+from datetime import timedelta
+from itertools import chain
 from typing import Any
 
 from dynucb.logs._batches import Dialect
@@ -34,7 +36,7 @@ def fit(
     available: str | None = None,
     rewards: Any = None,
     id: str | None = None,
-    window: float | None = None,
+    window: float | timedelta | None = None,
     missing_reward: float | None = None,
     items: Any = None,
     item_features: str | Iterable[str] | None = None,
@@ -81,7 +83,7 @@ def fit(
         A second log, which has the column `reward`. Without that, each of its rows earns 1.
     id : str, optional
         The column by which the two logs are joined.
-    window : float, optional
+    window : float or timedelta, optional
         How many seconds a reward may come after its row. Both logs then need the column `time`.
     missing_reward : float, optional
         What an empty reward counts as. A row that a second log does not reward earns this, or 0.
@@ -126,7 +128,7 @@ def fit(
 def _fit_raw(log: Log, items: Items | None, template: RawPolicy, seed: int | None) -> RawPolicy:
     design = RawDesign(template, type(template).__name__, log, items)
     policy, is_bandit = design.start(template, seed), isinstance(template, Bandit)
-    for note in log.notes:
+    for note in chain(log.notes, *(feature.serving_notes() for feature in log.features.values())):
         warn(note)
     weights = Weights(log, by_slot=is_bandit)  # A recommender allows for positions itself.
     with progress_bar("Learning", log.n_rows, log.progress) as show:

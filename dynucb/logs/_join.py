@@ -9,10 +9,10 @@ import numpy as np
 from dynucb.logs._spool import Spool
 from dynucb.logs._table import Table
 from dynucb.logs._text import option
+from dynucb.logs._times import may_be_days
 from dynucb.validation import FloatArray
 
 PART_ROWS = 2**19
-_DAYS = 36_526, 54_789  # the years 2000 and 2050, as a spreadsheet numbers its days
 _EVENT = np.dtype([("key", "i8"), ("time", "f8"), ("reward", "f8"), ("row", "i8")])
 
 
@@ -35,7 +35,7 @@ class Join:
             events["key"] = np.fromiter(
                 map(hash, zip(*(c.texts() for c in cells), strict=True)), int
             )
-            self._may_be_days &= bool(np.all((time > _DAYS[0]) & (time < _DAYS[1])))
+            self._may_be_days &= may_be_days(time)
             # A Unix time that is too large for seconds counts milliseconds, or finer.
             time = time / 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], time)
             events["time"], events["reward"] = time, reward

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
@@ -49,16 +50,21 @@ def objects_in(name: str, lines: Iterable[str], first: int = 1) -> Iterator[tupl
 
 
 def _document(name: str, text: str, request: Request) -> Iterator[tuple[int, Any]]:
-    """An array, an object of columns, one whose one array of objects is the log, or a row."""
+    """An array, an object of columns or of rows, one whose one array is the log, or a row."""
     try:
-        found = json.loads(text)
+        found = json.loads(_as_array(text))
     except (ValueError, RecursionError) as error:
         raise ValueError(
             f"{name} is neither JSON nor JSON Lines: {error}. It starts with {text[:40]!r}."
         ) from None
     if isinstance(found, dict) and not any(map(request.wants, found)):
         arrays = [v for v in found.values() if isinstance(v, list) and v and type(v[0]) is dict]
-        found = arrays[0] if len(arrays) == 1 else found
+        if len(arrays) == 1:
+            found = arrays[0]
+        elif all(type(found.get(key)) is list for key in ("columns", "data")):  # pandas' "split"
+            found = [dict(zip(found["columns"], row, strict=True)) for row in found["data"]]
+        elif all(type(v) is dict for v in found.values()):  # Each row is under its index.
+            found = list(found.values())
     elif isinstance(found, dict) and all(type(v) in (list, dict) for v in found.values()):
         keys = {tuple(v) if type(v) is dict else len(v) for v in found.values()}
         if len(keys) == 1:  # pandas writes each column as an object, keyed by the index.
@@ -66,6 +72,12 @@ def _document(name: str, text: str, request: Request) -> Iterator[tuple[int, Any
             found = [dict(zip(found, row, strict=True)) for row in zip(*columns, strict=True)]
     for row, record in enumerate(found if isinstance(found, list) else [found], 1):
         yield row, _as_record(record, name, row)
+
+
+def _as_array(text: str) -> str:
+    """Indented objects that follow one another, as jq prints them, are put into one array."""
+    joined, count = re.subn(r"\n}\s*\n{", "\n},\n{", text)
+    return f"[{joined}]" if count else text
 
 
 def _as_record(record: Any, name: str, row: int) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynucb.logs._batches import Dialect, Request
-from dynucb.logs._cells import Cells
+from dynucb.logs._cells import SCIENTIFIC, CellError, Cells
 from dynucb.logs._data_checks import WHOLE, look_alikes, refuse_totals, stray_decimals
 from dynucb.logs._encoding import Column, Encoding
 from dynucb.logs._features import Feature, Streams
@@ -30,6 +30,7 @@ from dynucb.validation import LARGEST, FloatArray, IntArray
 
 MAX_ARMS, MAX_POSITION = 100_000, 1000
 _TEXT_ROLES = "arm", "user", "available", "id"
+_NULL = r"(?i:null|none|nan|\\n|<na>|#n/a|undefined)"  # as exports write a missing user
 _SAMPLED_TIMES = 2**15  # by which a log that is out of order is cut into parts
 
 
@@ -92,9 +93,21 @@ class Log:
     def _column(self, name: str | None) -> Iterator[Cells]:
         return self.table[name] if name else iter(())
 
+    @cached_property
+    def _separator(self) -> str:
+        """Of the arms on offer, as text: the first mark that their column has, and no arm does."""
+
+        def has(name: str | None, mark: str) -> bool:
+            return any(cells.has(f".*[{mark}].*") for cells in self._column(name))
+
+        roles = self.roles
+        return next((m for m in "|;," if has(roles.available, m) and not has(roles.arm, m)), "|")
+
     def _survey_arms(self) -> None:
         name, counts = self.roles.arm, dict[str, int]()
-        offered = (cells.entries("|")[0] for cells in self._column(self.roles.available))
+        offered = (
+            cells.entries(self._separator)[0] for cells in self._column(self.roles.available)
+        )
         for cells in itertools.chain(filter(len, offered), self.table[name]):
             cells.check_ids()
             for arm, count in count_texts([cells]).items():
@@ -115,9 +128,16 @@ class Log:
     def _survey_users(self) -> None:
         #: The first row without a user, described.
         self.stranger: str | None = None
-        has_decimals = False
+        has_decimals = has_nulls = False
         for cells in self._column(self.roles.user):
+            if cells.is_text and not cells.has(f"|{SCIENTIFIC}|{WHOLE}|{_NULL}"):
+                continue  # One search for all that follows is quicker.
             cells.check_ids()
+            if not has_nulls and (has_nulls := cells.has(_NULL)):
+                self.notes.append(
+                    f"The {cells.quote(int(np.argmax(cells.having(_NULL))))}, which counts as one "
+                    "user's id. If it stands for a stranger, leave such cells empty."
+                )
             has_decimals |= cells.has(WHOLE)
             if not self.stranger and (empty := cells.having("")).any():
                 self.stranger = cells.quote(int(np.argmax(empty)))
@@ -272,7 +292,7 @@ class Log:
         for cells, shown in zip(
             self._column(self.roles.available), self.table[self.roles.arm], strict=False
         ):
-            flat, lengths = cells.entries("|")
+            flat, lengths = cells.entries(self._separator)
             arms, rows = self.arms_in(flat), np.arange(len(cells)).repeat(lengths)
             is_listed = np.bincount(rows, arms == self.arms_in(shown)[rows], len(cells)) > 0
             cells.require(is_listed | (lengths == 0), need)
@@ -289,7 +309,8 @@ class Log:
     def _rewards(self) -> Iterator[FloatArray]:
         fill = self.roles.missing_reward or 0.0
         read = map(self._reward.read, self._column(self.roles.parts.get("reward")))
-        return (np.nan_to_num(r, nan=fill) for r in (self._join.rewards() if self._join else read))
+        paid = self._join.rewards() if self._join else read
+        return (np.where(np.isnan(rewards), fill, rewards) for rewards in paid)
 
     def _times(self) -> Iterator[FloatArray]:
         assert self._clock is not None
@@ -322,7 +343,12 @@ def _time_spelling(column: Iterable[Cells]) -> Spelling:
 
 def _checked(readers: dict[str, Reader], test: Callable[..., Any], need: str) -> dict[str, Reader]:
     def read(reader: Reader, cells: Cells) -> FloatArray:
-        cells.require(test(numbers := reader(cells)), f"but {need}")
+        good = test(numbers := reader(cells))
+        try:
+            cells.require(good, f"but {need}")
+        except CellError as error:
+            error.row = int(cells.rows[-1]) + 1  # It read them all, so this is the fault to name.
+            raise
         return numbers
 
     return {name: partial(read, reader) for name, reader in readers.items()}

@@ -13,13 +13,19 @@ from dynucb.logs._cells import Cells
 from dynucb.logs._spelling import Reader
 from dynucb.validation import FloatArray
 
-WORDS = dict.fromkeys(["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"], math.nan)
+WORDS = dict.fromkeys(
+    ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"], math.nan
+)
 _TRUE = "true wahr vrai verdadero vero waar verdadeiro sant sand tosi prawda истина"
 _FALSE = "false falsch faux falso onwaar falskt falsk usann epätosi fałsz ложь"
 _TRUTHS = WORDS | dict.fromkeys(_TRUE.split(), 1.0) | dict.fromkeys(_FALSE.split(), 0.0)
 _FLAGS = _TRUTHS | {"yes": 1.0, "y": 1.0, "t": 1.0, "no": 0.0, "n": 0.0, "f": 0.0}
-_CODES = "aud|brl|cad|chf|cny|czk|dkk|eur|gbp|hkd|huf|inr|jpy|krw|mxn|nok|nzd|pln|sek|sgd|usd|zar"
-_CURRENCY = re.compile(rf" *(?:[$€£¥₹₩]|{_CODES}) *")
+_CODES = (
+    "aed|ars|aud|bgn|brl|cad|chf|clp|cny|cop|czk|dkk|egp|eur|gbp|hkd|huf|idr|ils|inr|jpy|krw|mxn|"
+    "myr|ngn|nok|nzd|php|pln|ron|rub|sar|sek|sgd|thb|try|twd|uah|usd|vnd|zar"
+)
+_SIGNS = "[$€£¥₹₩₽₺₪₫₴₦₱฿]|kr|zł|kč"
+_CURRENCY = re.compile(rf" *(?:(?:us|ca?|au?|nz|hk|mx|nt|r|s)\$|{_CODES}|(?:{_SIGNS})) *")
 _PLAIN = str.maketrans("\N{MINUS SIGN}'\u2019", "-  ")
 _PATTERNS = {
     mark: re.compile(
@@ -34,7 +40,7 @@ _FAULT = "which is not a number, or not written like those above it"
 def number_of(text: str, mark: str = ".", dash: bool = False) -> float:
     """The number in a tidied text whose decimal mark is `mark`. Missing is NaN.
 
-    As in accounts, (2) is -2, and a dash is 0 beside a currency or with `dash`.
+    As in accounts, (2) and 2.00- are -2, and a dash is 0 beside a currency or with `dash`.
     """
     text = unicodedata.normalize("NFKC", text).lower()
     if text in _TRUTHS:
@@ -43,6 +49,7 @@ def number_of(text: str, mark: str = ".", dash: bool = False) -> float:
     if bare == "-" and (is_price or dash):
         return 0.0
     bare = f"-{bare[1:-1].strip()}" if bare[:1] + bare[-1:] == "()" else bare
+    bare = f"-{bare[:-1]}" if bare.endswith("-") and "." in bare.replace(",", ".") else bare
     match = _PATTERNS[mark].fullmatch(bare)
     if not match:
         raise ValueError(f"{text!r:.60} is not a number")
@@ -69,10 +76,11 @@ def read_numbers(cells: Cells, mark: str = ".", dash: bool = False) -> FloatArra
     plain = pc.match_substring_regex(texts, rf"(?i)^[-+]?(\d+([{mark}]\d*)?(e[-+]?\d+)?|inf)$")
     known = pc.if_else(plain, pc.replace_substring(texts, ",", "."), None).cast(pa.float64())
     numbers, others = cells.convert(read, _FAULT, known), texts.filter(pc.invert(plain))
-    if len(found := set(re.findall(_CODES, " ".join(others.to_pylist()).lower()))) > 1:
-        cells.require(
-            ~cells.having(f"(?i).*{max(found)}.*"), "but other rows have another currency"
-        )
+    written = " ".join(others.to_pylist()).lower()
+    for kind in _CODES, _SIGNS:
+        if len(found := set(re.findall(kind, written))) > 1:
+            odd = cells.having(f"(?i).*{re.escape(max(found))}.*")
+            cells.require(~odd, "but other rows have another currency")
     return numbers
 
 
@@ -84,7 +92,7 @@ def as_decimals(source: str, name: str, rows: Any, texts: Any) -> Cells | None:
     at = pc.index(pc.match_substring_regex(texts[:64], _SURE_POINT), True).as_py()
     if at < 0 or len(texts[:2048].unique()) < 1024 or (floats := cast(texts, pa.float64())) is None:
         return None
-    whole = texts.filter(pc.equal(floats, pc.floor(floats)))
+    whole = texts.take(np.flatnonzero(np.floor(numbers := floats.to_numpy()) == numbers))
     if pc.any(pc.match_substring_regex(whole, r"^0\d")).as_py():  # They are codes, such as 038.
         return None
     cells = Cells(source, name, rows, floats)

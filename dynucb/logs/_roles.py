@@ -29,7 +29,7 @@ class Roles:
     available: str | None = None
     rewards: Any = None
     id: str | None = None
-    window: float | None = None
+    window: Any = None
     missing_reward: float | None = None
 
     def checked(self) -> "Roles":
@@ -51,7 +51,8 @@ class Roles:
             key: column_names(key, getattr(self, key)) for key in ("features", "categorical")
         }
         if self.window is not None:
-            tidy["window"] = real_number("window", self.window, 0)
+            seconds = getattr(self.window, "total_seconds", lambda: self.window)()
+            tidy["window"] = real_number("window", seconds, 0)
         if self.missing_reward is not None:
             tidy["missing_reward"] = real_number("missing_reward", self.missing_reward)
         return dataclasses.replace(self, **tidy)

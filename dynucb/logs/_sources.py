@@ -16,6 +16,8 @@ from dynucb.logs._text import matches
 from dynucb.logs._vowpal_wabbit import read_vowpal_wabbit
 
 _MAGIC = {b"PAR1": "parquet", b"ARROW1": "arrow", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11": "xlsx"}
+_ARROW_STREAM = b"\xff" * 4
+_MAGIC[_ARROW_STREAM] = "arrow"
 _SUFFIXES = {"pq": "parquet", "jsonl": "json", "ndjson": "json"}
 _SUFFIXES |= {name: name for name in ("parquet", "json", "xlsx", "vw", "dsjson")}
 
@@ -107,7 +109,11 @@ def _read_as(kind: str, file: File, request: Request, batch_rows: int) -> Iterat
     elif kind in ("parquet", "arrow"):
         try:
             with file.open() as raw:
-                if kind == "arrow":
+                if kind == "arrow" and raw.read(4) == _ARROW_STREAM:
+                    raw.seek(0)
+                    parts = pa.ipc.open_stream(raw)
+                    header = parts.schema.names
+                elif kind == "arrow":
                     reader = pa.ipc.open_file(raw)
                     parts = map(reader.get_batch, range(reader.num_record_batches))
                     header = reader.schema.names

@@ -68,12 +68,13 @@ class Table:
         if len(batch.rows):
             for name, j in at.items():
                 column = batch.source, name, batch.rows, batch.table.column(j)
-                is_amount = batch.delimiter and name in request.amounts
+                is_text = bool(re.search("string|binary", str(column[-1].type)))
+                is_amount = batch.delimiter and is_text and name in request.amounts
                 cells = (as_decimals(*column) if is_amount else None) or Cells(*column)
                 cells.is_categorical |= self._sparse and cells.is_text and not cells.is_empty()
                 self._spool.add((name, len(self.sizes)), cells)
                 self.labels[name] = labels[j]
-                if not batch.delimiter and re.search("string|binary", str(column[-1].type)):
+                if is_text and not batch.delimiter:
                     self.typed_as_text.add(name)
                 self._numeric |= {name} if cells.is_numeric else set()
             self._spool.add(None, (batch.source, batch.rows))

@@ -42,6 +42,10 @@ def list_of(value: Any, separator: str | None = None) -> list[Any]:
     if isinstance(value, LISTS):
         return list(value)
     text = str(value) if isinstance(value, Mapping) else text_of(value)
+    if separator and re.fullmatch(
+        r"\{.*\}|\(('.*',?|\d+,[\d, ]*)\)", text
+    ):  # PostgreSQL's, or Python's
+        text = f"[{text[1:-1]}]"
     if not (text.startswith("[") and text.endswith("]")):
         return list(filter(str.strip, text.split(separator) if separator else [text]))
     with contextlib.suppress(ValueError, RecursionError):

@@ -4,6 +4,8 @@ import functools
 import re
 from datetime import datetime
 
+import numpy as np
+
 from dynucb.logs._arrow import pc
 from dynucb.logs._cells import Cells
 from dynucb.logs._numbers import WORDS
@@ -81,3 +83,8 @@ def require_one_order(spelling: Spelling, otherwise: str = "") -> None:
             f"{spelling.dispute}, and nothing shows whether the day or the month comes first. "
             f"Write the dates as 2024-01-31{otherwise}."
         )
+
+
+def may_be_days(numbers: FloatArray) -> bool:
+    """Whether all lie between the years 2000 and 2050, as a spreadsheet numbers its days."""
+    return bool(np.all((numbers > 36_526) & (numbers < 54_789)))

@@ -59,7 +59,7 @@ def test_ids_that_only_look_like_numbers_stay_apart():
     assert read(saved([["ad", "click"], *([each, 0] for each in ids)]))["ad"] == ids
 
 
-@pytest.mark.parametrize("rounded", ["1.23457E+15", "1E+11", "9,87654e+17"])
+@pytest.mark.parametrize("rounded", ["1.23457E+15", "1E+11", "9,87654e+17", "1.2345678E15"])
 @pytest.mark.parametrize("column", ["ad", "u"])
 def test_ids_that_a_spreadsheet_has_rounded(rounded, column):
     header = ["ad", "u"] if column == "ad" else ["u", "ad"]
@@ -91,6 +91,17 @@ def test_quotes_in_a_tsv_that_does_not_quote_are_text(words, order, above):
     assert read(saved(text, "log.tsv"), features="w")["w"] == words
 
 
+@pytest.mark.parametrize("mark", ",;|")
+def test_stray_quotes_swallow_no_rows_under_any_delimiter(mark):
+    text = 'w,ad,click\n"Heroes,a,1\nplain,b,0\nvinyl 12",a,0\nx,b,1\n'.replace(",", mark)
+    assert read(saved(text), features="w")["w"] == ['"Heroes', "plain", 'vinyl 12"', "x"]
+
+
+def test_an_address_over_two_lines_is_one_field():
+    text = 'ad,click,w\na,1,"Flat 2\nHigh St, Leeds, UK"\nb,0,x\n'
+    assert read(saved(text), features="w")["w"] == ["Flat 2\nHigh St, Leeds, UK", "x"]
+
+
 def test_a_tsv_may_still_quote():
     text = 'ad\tw\tclick\na\t"two\nlines"\t1\nb\t"a\ttab and ""this"""\t0\n'
     assert read(saved(text, "log.tsv"), features="w")["w"] == ["two\nlines", 'a\ttab and "this"']
@@ -116,7 +127,17 @@ def test_quotes_that_spark_has_escaped(field, word):
 
 
 @pytest.mark.parametrize(
-    "prices", [["EUR 5.50", "EUR 1,200.00"], ["5,50 EUR", "1.200,00 EUR"], ["USD5.5", "USD1200"]]
+    "prices",
+    [
+        ["EUR 5.50", "EUR 1,200.00"],
+        ["5,50 EUR", "1.200,00 EUR"],
+        ["USD5.5", "USD1200"],
+        ["R$ 5,50", "R$ 1.200,00"],
+        ["US$5.50", "$1200"],
+        ["5,50 kr", "1 200 kr"],
+        ["5,5 zł", "1200 zł"],
+        ["5.5 TRY", "1200 TRY"],
+    ],
 )
 def test_prices_with_a_currency_code_are_numbers(prices):
     path = saved([["ad", "click", "w"], *(["a", price, price] for price in prices)])
@@ -126,6 +147,52 @@ def test_prices_with_a_currency_code_are_numbers(prices):
 def test_two_currencies_are_not_added_up():
     with pytest.raises(ValueError, match=r"row 3 .* 'USD 5', but other rows have another currency"):
         read(saved("ad,click\na,JPY 500\nb,USD 5"))
+    with pytest.raises(ValueError, match=r"row 3 .* '€5', but other rows have another currency"):
+        read(saved("ad,click\na,$500\nb,€5"))
+
+
+def test_a_minus_at_the_end():
+    assert read(saved("ad;click\na;1,250,000.50\nb;2.50-"))["click"] == [1_250_000.5, -2.5]
+
+
+@pytest.mark.parametrize("word", ["<NA>", "NaT"])
+def test_what_pandas_writes_for_a_gap(word):
+    found = read(saved(f"ad,click,w\na,1,{word}\nb,0,3"), features="w")
+    np.testing.assert_array_equal(found["w"], [np.nan, 3])
+
+
+@pytest.mark.parametrize("word", ["NULL", r"\N", "None"])
+def test_a_word_for_a_missing_user_is_pointed_out(word):
+    with pytest.warns(UserWarning, match="row 3 .* counts as one user's id"):
+        dynucb.fit(saved(f"u,ad,click\n7,a,1\n{word},b,0"), user="u", **ROLES)
+
+
+def test_a_spreadsheets_numbers_for_days_are_pointed_out():
+    path = saved("day,income,ad,click\n45296,45296,a,1\n45301,45301,b,0")
+    dynucb.fit(path, features="income", **ROLES)
+    with pytest.warns(UserWarning, match="'day' counts as plain numbers"):
+        dynucb.fit(path, features="day", **ROLES)
+
+
+@pytest.mark.parametrize(("column", "text"), [("click", ""), ("p", "NA"), ("p", "0")])
+def test_the_cell_at_fault_is_named_and_not_a_decimal_below_it(column, text):
+    rows = [["ad", "click", "p"], ["a", 1, 1], ["b", 0.5, 0.5]]
+    rows[1][rows[0].index(column)] = text
+    with pytest.raises(ValueError, match=f"'{column}' in row 2 "):
+        read(saved(rows), propensity="p")
+
+
+@pytest.mark.parametrize("text", ["a|b", "a, b", "a;b", "{a,b}", "('a', 'b')", "{'b', 'a'}"])
+def test_the_arms_on_offer_as_exports_list_them(text):
+    path = saved([["ad", "click", "on"], ["a", 1, text], ["c", 0, "c"]])
+    assert dynucb.fit(path, available="on", **ROLES).arms == ["a", "b", "c"]
+
+
+def test_a_mark_in_an_arms_name_separates_nothing():
+    path = saved(
+        [["ad", "click", "on"], ["wine, red", 1, "wine, red"], ["(2 for 1)", 0, "(2 for 1)"]]
+    )
+    assert dynucb.fit(path, available="on", **ROLES).arms == ["(2 for 1)", "wine, red"]
 
 
 @pytest.mark.parametrize("pattern", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d %b %Y 00:00", None])

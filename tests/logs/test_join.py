@@ -1,5 +1,7 @@
 """Rewards in a second log."""
 
+from datetime import timedelta
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -110,3 +112,9 @@ def test_the_flags():
     join = ["--rewards", "clicks.csv", "--id", "id", "--time", "t", "--window", "3600"]
     assert main(["fit", "log.csv", "--arm", "ad", *join, "--out", "p.npz"]) == 0
     assert dynucb.load("p.npz").predict().mean == pytest.approx([0, 0.5])
+
+
+def test_a_window_may_be_a_timedelta():
+    shown, clicks = {"id": [1, 2], "ad": ["a", "b"], "t": [0, 0]}, {"id": [1, 2], "t": [59, 61]}
+    joined = {"reward": None, "rewards": clicks, "id": "id", "time": "t"}
+    assert read(shown, window=timedelta(minutes=1), **joined)["click"] == [1, 0]

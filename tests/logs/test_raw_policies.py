@@ -67,6 +67,17 @@ def test_a_recommender_learns_users_items_contexts_and_positions(form):
         np.testing.assert_allclose(found, expected, rtol=1e-6)
 
 
+def test_durations_and_times_of_day_are_learned_as_they_will_be_served():
+    contexts = [{"at": row["at"].time(), "wait": timedelta(seconds=row["u"])} for row in ROWS]
+    log = [
+        context | {"ad": row["ad"], "click": row["click"]}
+        for context, row in zip(contexts, ROWS, strict=True)
+    ]
+    fitted = dynucb.fit(log, "bandit", features=["at", "wait"], **ROLES)
+    direct = Bandit([1, 2], seed=0).learn(contexts, LOG["click"], arms=LOG["ad"])
+    np.testing.assert_allclose(fitted.predict(contexts[0]), direct.predict(contexts[0]), rtol=1e-6)
+
+
 @pytest.mark.parametrize(
     "text", ["2024-01-31T23:30:00+09:00", "2024-01-31 23:30Z", "31 Jan 2024 11:30 PM GMT-0500"]
 )
@@ -137,11 +148,12 @@ def test_a_log_that_is_too_wide_to_encode_loses_no_column(name):
     [
         ({"features": "u", "categorical": "u"}, "'u' holds categories, but Bandit"),
         ({"features": "seen"}, "'seen' has lists of ids"),
+        ({"features": "price"}, "'12.50 EUR', and is learned as a number. Serve it as"),
         ({"items": ITEMS}, "no use of the item table"),
     ],
 )
 def test_what_a_bandit_cannot_honour_is_said(options, note):
-    log = LOG.assign(seen=[[4, 5][: i % 3] for i in range(len(LOG))])
+    log = LOG.assign(seen=[[4, 5][: i % 3] for i in range(len(LOG))], price="12.50 EUR")
     with pytest.warns(UserWarning, match=note):
         dynucb.fit(log, "bandit", **ROLES, **options)
 

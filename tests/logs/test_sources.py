@@ -286,3 +286,40 @@ def test_an_open_file_and_xz_are_refused_by_name():
         read(io.StringIO(SMALL.to_csv()))
     with pytest.raises(ValueError, match="compressed with xz"):
         read(saved(b"\xfd7zXZ\x00\x00\x04", "log.csv.xz"))
+
+
+def test_a_numbered_partition_of_csv_files_as_a_feature_and_as_the_time():
+    for day in 10, 9:
+        Path(f"log/day={day}").mkdir(parents=True)
+        saved("ad,click\na,1\n", f"log/day={day}/part.csv")
+    assert read("log", features="day", time="day")["day"] == [9, 10]
+
+
+def test_a_pattern_passes_over_hidden_folders_unless_it_names_them():
+    for folder, arm in ("done", "a"), ("_temporary", "b"):
+        Path("log", folder).mkdir(parents=True)
+        saved(f"ad,click\n{arm},1\n", f"log/{folder}/part.csv")
+    assert read("log/**/*.csv")["ad"] == ["a"]
+    assert read("log/_temporary/*.csv")["ad"] == ["b"]
+
+
+def test_an_arrow_stream(clean):
+    with pa.ipc.new_stream("log.arrow", (table := pa.table(FRAME)).schema) as stream:
+        stream.write(table)
+    assert outcome("log.arrow") == clean
+
+
+@pytest.mark.parametrize("form", ["split", "index", "indented"])
+def test_other_forms_of_json(form):
+    log = pd.DataFrame({"ad": ["a", "b"], "click": [1, 0]})
+    indented = "\n".join(json.dumps(row, indent=2) for row in log.to_dict("records"))
+    text = indented if form == "indented" else log.to_json(orient=form)
+    assert read(saved(text, "log.json")) == log.to_dict("list")
+
+
+def test_a_duration_is_its_seconds():
+    log = pd.DataFrame({"ad": "a", "click": [1, 0], "w": pd.to_timedelta([90, 0], "s")})
+    assert read(log, features="w")["w"] == [90, 0]
+    policy = dynucb.fit(log, arm="ad", reward="click", features="w")
+    means = [policy.predict({"w": w}).mean[0] for w in (log["w"][0].to_pytimedelta(), 90, 0)]
+    assert means[0] == means[1] > means[2]
