@@ -54,7 +54,7 @@ class Cells:
             self.refuse(int(np.argmax(values.is_valid())), "which is not a single value")
         values = values if self.is_numeric else _as_text(values)
         codes, texts = pa.array(np.arange(len(values), dtype=np.int32)), values
-        if len(values[:_SAMPLE].unique()) < 0.99 * _SAMPLE:  # Otherwise too few repeat to pay.
+        if len(values[:_SAMPLE].unique()) < 0.95 * _SAMPLE:  # Otherwise too few repeat to pay.
             coded = values.dictionary_encode("encode")
             codes, texts = coded.indices, coded.dictionary
         texts = _as_text(texts).fill_null("")
@@ -94,6 +94,10 @@ class Cells:
 
     def is_empty(self) -> bool:
         return self.is_text and bool(self.having("").all())
+
+    def is_digits(self) -> bool:
+        """Whether each cell is text of digits alone, which is quicker to see than any pattern."""
+        return self.is_text and bool(pc.all(pc.ascii_is_decimal(self.coded[0])).as_py())
 
     def check_ids(self) -> None:
         if pa.types.is_floating(self.values.type):

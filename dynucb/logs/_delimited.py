@@ -184,7 +184,8 @@ def _without_filler(rows: range, table: Any) -> tuple[Any, Any]:
     """Pass over empty rows, and the header where files were put end to end."""
     suspects = np.arange(len(rows))
     for label, column in zip(table.column_names, table.columns, strict=True):
-        texts = pc.utf8_trim_whitespace(column.take(suspects).cast(pa.string()).fill_null(""))
+        cells = column if len(suspects) == len(rows) else column.take(suspects)
+        texts = pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
         suspects = suspects[pc.is_in(texts, pa.array(["", label])).to_numpy()]
         if not len(suspects):
             return rows, table

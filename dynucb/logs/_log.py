@@ -31,6 +31,7 @@ from dynucb.validation import LARGEST, FloatArray, IntArray
 MAX_ARMS, MAX_POSITION = 100_000, 1000
 _TEXT_ROLES = "arm", "user", "available", "id"
 _NULL = r"(?i:null|none|nan|\\n|<na>|#n/a|undefined)"  # as exports write a missing user
+_ODD_USER = f"|{SCIENTIFIC}|{WHOLE}|{_NULL}"  # One search for all is quicker.
 _SAMPLED_TIMES = 2**15  # by which a log that is out of order is cut into parts
 
 
@@ -130,8 +131,8 @@ class Log:
         self.stranger: str | None = None
         has_decimals = has_nulls = False
         for cells in self._column(self.roles.user):
-            if cells.is_text and not cells.has(f"|{SCIENTIFIC}|{WHOLE}|{_NULL}"):
-                continue  # One search for all that follows is quicker.
+            if cells.is_digits() or (cells.is_text and not cells.has(_ODD_USER)):
+                continue
             cells.check_ids()
             if not has_nulls and (has_nulls := cells.has(_NULL)):
                 self.notes.append(

@@ -33,7 +33,8 @@ _PATTERNS = {
     )
     for mark, group in (".,", ",.")
 }
-_SURE_POINT = r"^-?(0\.\d+|\d+\.(\d\d?|\d{4,}))$"  # 1.234 could be a thousand and more.
+# 1.234 could be a thousand and more.
+_SURE_POINT = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))").fullmatch
 _FAULT = "which is not a number, or not written like those above it"
 
 
@@ -89,12 +90,12 @@ def as_decimals(source: str, name: str, rows: Any, texts: Any) -> Cells | None:
 
     It is converted as it is read, which spares keeping the text and converting it at each pass.
     """
-    at = pc.index(pc.match_substring_regex(texts[:64], _SURE_POINT), True).as_py()
-    if at < 0 or len(texts[:2048].unique()) < 1024 or (floats := cast(texts, pa.float64())) is None:
+    at = next((i for i in range(min(16, len(texts))) if _SURE_POINT(texts[i].as_py() or "")), -1)
+    if at < 0 or len(texts[:512].unique()) < 384 or (floats := cast(texts, pa.float64())) is None:
         return None
-    whole = texts.take(np.flatnonzero(np.floor(numbers := floats.to_numpy()) == numbers))
-    if pc.any(pc.match_substring_regex(whole, r"^0\d")).as_py():  # They are codes, such as 038.
-        return None
+    whole = np.flatnonzero(np.floor(numbers := floats.to_numpy()) == numbers)
+    if len(whole) and pc.any(pc.match_substring_regex(texts.take(whole), r"^0\d")).as_py():
+        return None  # They are codes, such as 038.
     cells = Cells(source, name, rows, floats)
     cells.point_at = at
     return cells
