@@ -25,8 +25,9 @@ class CellError(ValueError):
 class Cells:
     """Numbers, times and lists stay as the source has typed them. All else is tidied text."""
 
-    #: For numbers that were text: a cell which shows that their decimal mark was a point.
-    point_at: int | None = None
+    #: For numbers that were text: their decimal mark, and a cell that shows it.
+    mark: str | None = None
+    mark_at = 0
 
     def __init__(self, source: str, name: str, rows: range | IntArray, values: Any) -> None:
         self.source, self.name, self.rows, types = source, name, rows, pa.types

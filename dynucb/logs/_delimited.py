@@ -81,7 +81,12 @@ def _parse_regular(text: str, header: list[str], mark: str) -> Any:
             pa.py_buffer(data),
             pa_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
             pa_csv.ParseOptions(delimiter=mark, newlines_in_values=True, ignore_empty_lines=False),
-            pa_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+            pa_csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
         )
         if '"' in text and len(table) < text.count("\n"):  # Quotes may have swallowed rows.
             fields = (c.filter(pc.match_substring(c, "\n")).to_pylist() for c in table.columns)

@@ -34,7 +34,8 @@ _PATTERNS = {
     for mark, group in (".,", ",.")
 }
 # 1.234 could be a thousand and more.
-_SURE_POINT = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))").fullmatch
+_SURE_MARK = re.compile(r"-?(0[.,]\d+|\d+[.,](\d\d?|\d{4,}))").fullmatch
+_GAPS = "", "NA", "N/A", "NULL", "null", "None", "\\N"  # the commonest spellings of WORDS
 _FAULT = "which is not a number, or not written like those above it"
 
 
@@ -61,8 +62,8 @@ def number_of(text: str, mark: str = ".", dash: bool = False) -> float:
 
 def read_numbers(cells: Cells, mark: str = ".", dash: bool = False) -> FloatArray:
     """Arrow converts all that is written plainly, and `number_of` the rest."""
-    if cells.point_at is not None and mark != ".":
-        cells.refuse(cells.point_at, _FAULT)
+    if cells.mark not in (None, mark):
+        cells.refuse(cells.mark_at, _FAULT)
     if cells.is_numeric:
         values = (
             cells.values.cast(pa.string()) if hasattr(cells.values.type, "scale") else cells.values
@@ -72,8 +73,8 @@ def read_numbers(cells: Cells, mark: str = ".", dash: bool = False) -> FloatArra
         cells.refuse(0, _FAULT)
     texts, codes = cells.coded
     read = functools.partial(number_of, mark=mark, dash=dash)
-    if mark == "." and (floats := cast(texts, pa.float64())) is not None:
-        return np.asarray(floats.to_numpy()[codes])
+    if (floats := _plain_floats(texts, mark)) is not None:
+        return np.asarray(floats.to_numpy(zero_copy_only=False)[codes])
     plain = pc.match_substring_regex(texts, rf"(?i)^[-+]?(\d+([{mark}]\d*)?(e[-+]?\d+)?|inf)$")
     known = pc.if_else(plain, pc.replace_substring(texts, ",", "."), None).cast(pa.float64())
     numbers, others = cells.convert(read, _FAULT, known), texts.filter(pc.invert(plain))
@@ -85,19 +86,34 @@ def read_numbers(cells: Cells, mark: str = ".", dash: bool = False) -> FloatArra
     return numbers
 
 
+def _plain_floats(texts: Any, mark: str) -> Any:
+    """None unless Arrow can convert all but the gaps."""
+    if mark == ",":
+        if pc.any(pc.match_substring(texts, ".")).as_py():
+            return None
+        texts = pc.replace_substring(texts, ",", ".")
+    if (floats := cast(texts, pa.float64())) is not None:
+        return floats
+    return cast(pc.if_else(pc.is_in(texts, pa.array(_GAPS)), None, texts), pa.float64())
+
+
 def as_decimals(source: str, name: str, rows: Any, texts: Any) -> Cells | None:
-    """Text that can only be amounts: plain, mostly different, and with a decimal point for sure.
+    """Text that can only be amounts: plain, mostly different, and with a decimal mark for sure.
 
     It is converted as it is read, which spares keeping the text and converting it at each pass.
     """
-    at = next((i for i in range(min(16, len(texts))) if _SURE_POINT(texts[i].as_py() or "")), -1)
-    if at < 0 or len(texts[:512].unique()) < 384 or (floats := cast(texts, pa.float64())) is None:
+    head = [text or "" for text in texts[:32].to_pylist()]
+    at = next((i for i, text in enumerate(head) if _SURE_MARK(text)), None)
+    if at is None or len(texts[:512].unique()) < 256:
         return None
-    whole = np.flatnonzero(np.floor(numbers := floats.to_numpy()) == numbers)
+    mark = "," if "," in head[at] else "."
+    if (floats := _plain_floats(texts, mark)) is None:
+        return None
+    whole = np.flatnonzero(np.floor(numbers := floats.to_numpy(zero_copy_only=False)) == numbers)
     if len(whole) and pc.any(pc.match_substring_regex(texts.take(whole), r"^0\d")).as_py():
         return None  # They are codes, such as 038.
     cells = Cells(source, name, rows, floats)
-    cells.point_at = at
+    cells.mark, cells.mark_at = mark, at
     return cells
 
 

@@ -299,3 +299,22 @@ def test_decimals_that_are_converted_early_follow_the_same_rules(block, monkeypa
 def test_a_leading_zero_among_many_decimals_makes_them_codes():
     cells, path = many_decimals("038")
     assert read(path, features="w")["w"] == [*cells, "038"]
+
+
+@pytest.mark.parametrize("mark", ".,")
+@pytest.mark.parametrize("first_gap", [0, 500])
+def test_many_decimals_with_gaps(mark, first_gap):
+    numbers = np.random.default_rng(0).normal(size=3000).round(4)
+    texts = [str(number).replace(".", mark) for number in numbers]
+    for i, word in zip(range(first_gap, 3000, 100), ["", "NA", "null"] * 10, strict=False):
+        numbers[i], texts[i] = np.nan, word
+    found = read(saved("ad;click;w\n" + "".join(f"a;1;{t}\n" for t in texts)), features="w")
+    np.testing.assert_array_equal(found["w"], numbers)
+
+
+def test_many_decimal_commas_settle_another_column_and_clash_with_a_point(monkeypatch):
+    text = "ad;click;w\n" + "".join(f"a;1,250;{i},5\n" for i in range(3000))
+    assert read(saved(text), features="w")["click"][0] == 1.25
+    monkeypatch.setattr("dynucb.logs._delimited.BLOCK", 20_000)
+    with pytest.raises(ValueError, match=r"row 3002 .* '7\.5'"):
+        read(saved(text.replace("1,250", "1") + "a;1;7.5\n"), features="w")
