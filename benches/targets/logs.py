@@ -22,7 +22,7 @@ MILLION, TRIALS = 1_000_000, 500
 def measure(data: Path | None) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         yield from against_engines(Path(folder))
-        yield from floats_only(Path(folder))
+        yield from numbers_only(Path(folder))
         yield from other_jobs(Path(folder))
         yield from growth(Path(folder))
     yield from coverage()
@@ -55,23 +55,33 @@ def against_engines(folder: Path) -> Iterator[Figure]:
     yield Figure("Parquet, against CSV", seconds["fit, from Parquet"] / fit, "times", most=1)
 
 
-def floats_only(folder: Path) -> Iterator[Figure]:
-    """DuckDB's best case, since it makes no strings: whole ids, and floats of 17 digits."""
+def numbers_only(folder: Path) -> Iterator[Figure]:
+    """DuckDB's best cases, since it makes no strings. The ids are whole numbers."""
     import duckdb
+    import pyarrow
 
     random = np.random.default_rng(0)
-    columns = {"user": 50_000, "arm": 20, "click": 2}
-    log: Any = {name: random.integers(count, size=MILLION) for name, count in columns.items()}
-    log |= {"p": np.full(MILLION, 0.05)} | {x: random.normal(size=MILLION) for x in FEATURES}
-    path = _write(folder / "floats.csv", [log])
-    jobs: dict[str, Callable[[], object]] = {
-        "Floats only: DuckDB": lambda: duckdb.read_csv(str(path)).fetchnumpy(),
-        "Floats only: fit": lambda: dynucb.fit(path, user="user", **ROLES),
+    counts = {"user": 50_000, "arm": 20, "click": 2}
+    log: Any = {name: random.integers(count, size=MILLION) for name, count in counts.items()}
+    log["p"] = np.full(MILLION, 0.05)
+    kinds: dict[str, Callable[[], Any]] = {
+        "Floats of 17 digits": lambda: random.normal(size=MILLION),
+        "Whole numbers": lambda: random.integers(100, size=MILLION),
+        "Decimals with gaps": lambda: pyarrow.array(
+            random.normal(size=MILLION).round(5), mask=random.random(MILLION) < 0.05
+        ),
     }
-    seconds = interleaved(jobs, 5, time.process_time)
-    yield from (Figure(name, value, "s") for name, value in seconds.items())
-    duck, fit = seconds.values()
-    yield Figure("fit, against DuckDB's reading", fit / duck, "times", most=2)
+    for kind, draw in kinds.items():
+        path = str(_write(folder / "numbers.csv", [log | {name: draw() for name in FEATURES}]))
+        jobs: dict[str, Callable[[], object]] = {
+            f"{kind}: DuckDB": lambda path=path: duckdb.read_csv(path).fetchnumpy(),  # type: ignore[misc]
+            f"{kind}: fit": partial(dynucb.fit, path, user="user", **ROLES),
+        }
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            seconds = interleaved(jobs, 5, time.process_time)
+        yield from (Figure(name, value, "s") for name, value in seconds.items())
+        duck, fit = seconds.values()
+        yield Figure("fit, against DuckDB's reading", fit / duck, "times", most=2)
 
 
 def other_jobs(folder: Path) -> Iterator[Figure]:

@@ -137,7 +137,7 @@ class Cells:
                     numbers[code] = read(text)
                 except (KeyError, ValueError):
                     self.refuse(int(np.argmax(codes == code)), fault)
-        return np.asarray(numbers[codes])
+        return numbers.take(codes)
 
     def require(self, good: NDArray[np.bool_], fault: str) -> None:
         """Refuse the first cell that is not good."""

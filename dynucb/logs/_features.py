@@ -219,7 +219,8 @@ def _moments(parts: Iterable[FloatArray]) -> tuple[int, Any, Any]:
     count, mean, squares = 0, np.zeros(1), np.zeros(1)
     for part in parts:
         whole = part.reshape(len(part), -1)
-        whole = whole[~gaps.any(axis=1)] if (gaps := np.isnan(whole)).any() else whole
+        if (gaps := np.isnan(whole)).any():
+            whole = whole.compress(~gaps.any(axis=1), axis=0)
         if len(whole):
             shift, share = whole.mean(axis=0) - mean, len(whole) / (count + len(whole))
             squares = squares + len(whole) * whole.var(axis=0) + count * share * shift**2

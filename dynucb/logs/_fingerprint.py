@@ -49,7 +49,8 @@ def hash_rows(rows: Rows, arms: Sequence[str], columns: Iterable[str]) -> Words:
 
 def _bits(numbers: FloatArray) -> Words:
     """In single precision, so that a log saved again with fewer digits is still the same."""
-    singles = np.where(np.isnan(numbers), 0.0, numbers + 0.0).astype(np.float32)
+    singles = (numbers + 0.0).astype(np.float32)
+    singles[np.isnan(singles)] = 0
     return singles.view(np.uint32).astype(np.uint64)
 
 

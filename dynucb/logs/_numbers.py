@@ -74,7 +74,7 @@ def read_numbers(cells: Cells, mark: str = ".", dash: bool = False) -> FloatArra
     texts, codes = cells.coded
     read = functools.partial(number_of, mark=mark, dash=dash)
     if (floats := _plain_floats(texts, mark)) is not None:
-        return np.asarray(floats.to_numpy(zero_copy_only=False)[codes])
+        return np.asarray(floats.to_numpy(zero_copy_only=False).take(codes))
     plain = pc.match_substring_regex(texts, rf"(?i)^[-+]?(\d+([{mark}]\d*)?(e[-+]?\d+)?|inf)$")
     known = pc.if_else(plain, pc.replace_substring(texts, ",", "."), None).cast(pa.float64())
     numbers, others = cells.convert(read, _FAULT, known), texts.filter(pc.invert(plain))
@@ -112,7 +112,7 @@ def as_decimals(source: str, name: str, rows: Any, texts: Any) -> Cells | None:
     whole = np.flatnonzero(np.floor(numbers := floats.to_numpy(zero_copy_only=False)) == numbers)
     if len(whole) and pc.any(pc.match_substring_regex(texts.take(whole), r"^0\d")).as_py():
         return None  # They are codes, such as 038.
-    cells = Cells(source, name, rows, floats)
+    cells = Cells(source, name, rows, pa.array(numbers))
     cells.mark, cells.mark_at = mark, at
     return cells
 
