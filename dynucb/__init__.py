@@ -27,6 +27,7 @@ from dynucb.explorers import (
     SquareCB,
     Thompson,
 )
+from dynucb.ledger import Ledger
 from dynucb.logs import EncodedPolicy, fit
 from dynucb.policies import (
     CLUB,
@@ -88,6 +89,7 @@ __all__ = [
     "GradientLinUCB",
     "HierarchicalUCB",
     "Interval",
+    "Ledger",
     "LinUCB",
     "LogisticUCB",
     "Outcome",

@@ -12,6 +12,7 @@ from dynucb.cli._demo import demo
 from dynucb.cli._experiments import EXPERIMENTS
 from dynucb.cli._info import info
 from dynucb.cli._log_flags import add_evaluate_flags, add_fit_flags, add_inspect_flags
+from dynucb.cli._report import add_report_flags
 from dynucb.cli._reproduce import reproduce
 from dynucb.cli._terminal import notice
 from dynucb.cli._warmup import warmup
@@ -51,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     add_evaluate_flags(add_command("evaluate", "Estimate what policies would earn, from a log."))
     add_fit_flags(add_command("fit", "Learn a policy from a log, and save it for serving."))
     add_inspect_flags(add_command("inspect", "Show a saved policy's settings, users and clusters."))
+    add_report_flags(add_command("report", "Write a page on how a ledger's policy is doing."))
 
     command = add_command("warmup", "Compile every kernel into the cache, as for an image.")
     command.set_defaults(command=warmup)

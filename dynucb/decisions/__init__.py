@@ -7,10 +7,13 @@ from dynucb.decisions._decisions import (
     Prediction,
     Slate,
     choices_of,
+    from_parts,
     is_rewarded,
     mark_rewarded,
     name_columns,
     open_choices,
+    parts_of,
     pending_from,
+    rename,
     serials,
 )

@@ -16,6 +16,8 @@ from dynucb.engine import INDEX, PROPENSITY, RECORD_HEADER, Choices
 from dynucb.features import Columns
 from dynucb.validation import FloatArray, Id, IdLike, IdsLike, IntArray, id_array
 
+_INDEX = struct.Struct(f"{8 * INDEX}xd")
+
 
 def _new_serials() -> Iterator[int]:
     """Numbers for ids: 64 random bits and then a count."""
@@ -175,7 +177,7 @@ class _Several(_Pending):
         self,
         users: Sequence[Id | None],
         arms: Sequence[Id],
-        records: FloatArray,
+        records: FloatArray | bytes,
         columns: Columns | None,
     ) -> None:
         self._users, self._arms, self._table, self._columns = users, arms, records, columns
@@ -349,6 +351,33 @@ def mark_rewarded(pending: Pending) -> None:
     if isinstance(pending, Slate) and pending._slots:
         for slot in list(pending._slots.values()):
             slot._rewarded = True
+
+
+def parts_of(pending: Decision | Slate) -> tuple[Id | list[Id], Columns | None, bytes]:
+    """A decision's arm or a slate's arms, the features' names, and the records' bytes."""
+    if isinstance(pending, Decision):
+        return pending.arm, pending._columns, pending._record
+    table = pending._table
+    return pending.arms, pending._columns, table if isinstance(table, bytes) else table.tobytes()
+
+
+def from_parts(
+    user: Id | None, shown: Id | list[Id], columns: Columns | None, records: bytes
+) -> Any:
+    """A copy of the one that had these parts, which are not checked."""
+    if isinstance(shown, list):
+        return Slate([user] * len(shown), shown, records, columns)
+    copy = Decision()
+    copy.arm, copy.index, copy.user = shown, int(_INDEX.unpack_from(records)[0]), user
+    copy._record, copy._columns, copy._rewarded, copy._serial = records, columns, False, 0
+    return copy
+
+
+def rename(pending: Pending, name: str) -> None:
+    """Give one that has just been made another id."""
+    pending._serial = name
+    if isinstance(pending, Slate):
+        pending._slots = None
 
 
 def name_columns(pending: Pending, columns: Columns | None) -> None:

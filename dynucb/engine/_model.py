@@ -44,6 +44,10 @@ class Model:
         """Its own arguments of the policy's constructor."""
         return {}
 
+    def changes_noticed(self, arms: Sequence[Id]) -> Sequence[str]:
+        """In words, how the world has changed. Call it after each update, with that one's arms."""
+        return ()
+
     def expected(self, scores: FloatArray) -> FloatArray:
         """From the kernel's means, widths and scores, a row of each, to what users are told."""
         return scores

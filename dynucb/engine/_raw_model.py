@@ -1,6 +1,6 @@
 """The Python side of `kernels/models/bandit.py`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -81,6 +81,14 @@ class RawModel(Model):
                 f"that makes {total:,} arms, and a Bandit's limit is {MAX_ARMS:,}. Remove those "
                 "that are over, or use a Recommender."
             )
+
+    def changes_noticed(self, arms: Sequence[Id]) -> Sequence[str]:
+        find, blocks = self.state.index.find, self._arms
+        return [
+            f"The rewards of {name} changed, so its older rows now count less."
+            for name in arms
+            if (arm := blocks.get(find(name))) and not arm.struct.settled
+        ]
 
     def prepare(self, slot: int) -> None:
         """Give an arm its memory, unless it has it."""

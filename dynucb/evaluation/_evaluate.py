@@ -109,7 +109,7 @@ def evaluate(
         arm, reward, propensity, user, time, position, features, categorical, available, *joined
     )
     dialect = Dialect(delimiter, encoding, decimal, format)
-    surveyed = Log(log, roles, dialect, progress, columns_of(opened.values()))
+    surveyed = Log(log, roles, dialect, progress, columns_of(opened.values()), to_judge=True)
     index = log.index if hasattr(log, "iloc") else None
     found = _evaluate(
         surveyed, index, read_items(items, item_features, surveyed), opened, reward_model, seed

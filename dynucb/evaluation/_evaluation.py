@@ -7,6 +7,7 @@ from typing import Any
 
 from dynucb.evaluation._estimators import ESTIMATORS, Estimate
 from dynucb.evaluation._specs import LOGGED
+from dynucb.notices import html_table, tag
 from dynucb.validation import one_of
 
 
@@ -73,10 +74,20 @@ class Evaluation:
         }
         return json.dumps(contents, allow_nan=False, indent=2)
 
-    def __repr__(self) -> str:
+    def _rows(self) -> list[tuple[str, ...]]:
         rows: list[tuple[str, ...]] = [("policy", "estimator", "value", "low", "high")]
         for name, found in ({LOGGED: {"mean": self.logged}} | self.policies).items():
             rows += [(name, key, *(f"{x:.4g}" for x in numbers)) for key, numbers in found.items()]
+        return rows
+
+    def _repr_html_(self) -> str:
+        header, *rows = self._rows()
+        caption = f"Reward per row with its 95% interval, from {self.rows:,} rows"
+        notes = [html_table("Warnings", [], [[tag("span", text)] for text in self.warnings])]
+        return tag("div", html_table(caption, header, rows, texts=2), *notes * bool(self.warnings))
+
+    def __repr__(self) -> str:
+        rows = self._rows()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 

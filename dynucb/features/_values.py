@@ -138,15 +138,22 @@ def _category(column: int, text: str) -> list[float]:
     return [feature_key(column, hash_text(text), False), 1.0] if text else []
 
 
-def _text(column: int, text: str) -> list[float]:
+def meaning_of(text: str) -> float | datetime | str:
+    """The number or the date that folded text spells, or else the text."""
     if text in _TRUTHS:
-        return _number(column, 0, _TRUTHS[text])
+        return _TRUTHS[text]
     if _NUMBER.fullmatch(text) and abs(float(text)) <= LARGEST:
-        return _number(column, 0, float(text))
+        return float(text)
     if _DATE.fullmatch(text):
         with contextlib.suppress(ValueError):
-            return _date(column, datetime.fromisoformat(text.upper()))
-    return _category(column, text)
+            return datetime.fromisoformat(text.upper())
+    return text
+
+
+def _text(column: int, text: str) -> list[float]:
+    if isinstance(meaning := meaning_of(text), str):
+        return _category(column, text)
+    return _number(column, 0, meaning) if isinstance(meaning, float) else _date(column, meaning)
 
 
 def _list(column: int, entries: Any) -> list[float]:

@@ -3,7 +3,7 @@
 from dynucb.logs._batches import FORMATS, Dialect, Request
 from dynucb.logs._cells import Cells
 from dynucb.logs._design import Design, describe_arms, plan
-from dynucb.logs._encoded import EncodedPolicy, encoding_of, restore_encoded
+from dynucb.logs._encoded import EncodedPolicy, encoding_of, restore_encoded, wrap_encoded
 from dynucb.logs._encoding import MAX_WIDTH, Category, Encoding, Number, Values
 from dynucb.logs._files import File, find_files
 from dynucb.logs._fingerprint import hash_rows

@@ -11,7 +11,7 @@ from dynucb.decisions import Decision, Interval, Prediction, Slate
 from dynucb.logs._design import Design
 from dynucb.logs._fingerprint import Fingerprint
 from dynucb.logs._text import matches, text_of
-from dynucb.policies import Policy, engine_of, restore, save_within
+from dynucb.policies import Policy, engine_of, restore, save_within, summary_table
 from dynucb.storage import Snapshot, blaming, require
 from dynucb.validation import FloatArray, IdLike, IdsLike, IntArray, as_id, as_ids
 
@@ -193,6 +193,10 @@ class EncodedPolicy:
                 "table that lists the arm."
             ) from None
 
+    def _repr_html_(self) -> str:
+        title = f"EncodedPolicy around a {type(self._policy).__name__}"
+        return summary_table(title, self._policy, columns=self.columns, arms=self.arms)
+
     def __repr__(self) -> str:
         kind = type(self._policy).__name__
         return f"EncodedPolicy({kind}, columns={self.columns!r:.200}, {len(self.arms):,} arms)"
@@ -202,6 +206,11 @@ def restore_encoded(snapshot: Snapshot, source: str) -> EncodedPolicy | None:
     """The encoded policy of a snapshot, or None if it holds something else."""
     is_encoded = snapshot.header.get("policy") == KIND
     return EncodedPolicy._from_snapshot(snapshot, source) if is_encoded else None
+
+
+def wrap_encoded(policy: object, inner: Snapshot) -> Snapshot:
+    """What a policy saves, given the snapshot of itself or of the policy inside it."""
+    return policy._around(inner) if isinstance(policy, EncodedPolicy) else inner
 
 
 def encoding_of(policy: EncodedPolicy) -> tuple[Design, str | None, Fingerprint]:

@@ -11,7 +11,7 @@ from dynucb.logs._encoded import EncodedPolicy
 from dynucb.logs._fingerprint import Fingerprint, hash_rows
 from dynucb.logs._items import Items, read_items
 from dynucb.logs._log import Log
-from dynucb.logs._raw import RawDesign, RawPolicy
+from dynucb.logs._raw import RawDesign, RawPolicy, arms_of
 from dynucb.logs._recipes import design_for, start, template_of
 from dynucb.logs._roles import Roles
 from dynucb.logs._rows import Rows
@@ -135,6 +135,8 @@ def _fit_raw(log: Log, items: Items | None, template: RawPolicy, seed: int | Non
         for rows in log.stream(log.values(None), with_users=not is_bandit):
             design.learn(policy, *weights.apply(rows))
             show(policy.n_updates)
+    if log.ledger:
+        log.ledger.drop_removed(policy, kept=arms_of(template))
     return policy
 
 

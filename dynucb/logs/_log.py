@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dynucb.journal import is_ledger
 from dynucb.logs._batches import Dialect, Request
 from dynucb.logs._cells import SCIENTIFIC, CellError, Cells
 from dynucb.logs._data_checks import WHOLE, look_alikes, refuse_totals, stray_decimals
 from dynucb.logs._encoding import Column, Encoding
 from dynucb.logs._features import Feature, Streams
 from dynucb.logs._join import PART_ROWS, Join
+from dynucb.logs._ledgers import LedgerLog
 from dynucb.logs._numbers import number_readers, read_flags, read_numbers
 from dynucb.logs._roles import Roles
 from dynucb.logs._rows import Rows, in_chunks
@@ -38,18 +40,33 @@ _SAMPLED_TIMES = 2**15  # by which a log that is out of order is cut into parts
 def names_its_columns(source: Any, format: str | None) -> str | None:
     """The format, if it is one that says itself which column plays which part."""
     first = source[0] if isinstance(source, list | tuple) and source else source
+    if is_ledger(first):
+        return "ledger"
     format = format or (suffix_format(str(first)) if isinstance(first, str | os.PathLike) else None)
     return format if format in ("vw", "dsjson") else None
 
 
 class Log:
-    """Its memory follows the arms, and not the rows. `extra` are more columns to keep at hand."""
+    """Its memory follows the arms, and not the rows. `extra` are more columns to keep at hand.
+
+    A ledger is read in one way `to_judge` policies, and in another to fit one.
+    """
 
     def __init__(
-        self, source: Any, roles: Roles, dialect: Dialect, progress: bool, extra: Iterable[str] = ()
+        self,
+        source: Any,
+        roles: Roles,
+        dialect: Dialect,
+        progress: bool,
+        extra: Iterable[str] = (),
+        to_judge: bool = False,
     ) -> None:
         self.progress, self.dialect = progress, dataclasses.replace(dialect, format=None)
-        if own := names_its_columns(source, dialect.format):
+        own = names_its_columns(source, dialect.format)
+        self.ledger = ledger = LedgerLog(source, to_judge) if own == "ledger" else None
+        if ledger:
+            source, roles = ledger.records(), ledger.roles(roles)
+        elif own:
             named: dict[str, Any] = {role: getattr(roles, role) or ROLES[role] for role in ROLES}
             named["reward"] = roles.reward if roles.rewards is not None else named["reward"]
             roles, dialect = (
@@ -61,14 +78,17 @@ class Log:
         texts = [*roles.categorical, *extra, *(roles.parts.get(role, "") for role in _TEXT_ROLES)]
         amounts = [name for name in names if not matches(name, texts)]
         request = Request(names, dialect, bool(own and not roles.features), amounts)
-        self.table = table = Table(source, "log", request, progress, ["_arms"], sparse=bool(own))
+        self.table = table = Table(
+            source, "log", request, progress, ["_arms"], sparse=bool(own and not ledger)
+        )
         #: What the user should know of how the log was read.
         self.notes, self.actions, self.n_rows = request.notes, request.actions, table.n_rows
         if request.all_columns:
-            others = [
-                name for name in table.labels if name not in (*roles.parts.values(), *METADATA)
-            ]
+            taken = ledger.COLUMNS if ledger else (*roles.parts.values(), *METADATA)
+            others = [name for name in table.labels if name not in taken]
             self.roles = roles = dataclasses.replace(roles, features=others)
+        if ledger:
+            self.roles = roles = ledger.finish(roles, request)
         if roles.available not in table.labels:
             self.roles = roles = dataclasses.replace(roles, available=None)
 

@@ -27,6 +27,7 @@ class RawDesign:
                 f"{name} has a model for each arm, so it makes no use of the item table."
             )
         self._items, self._has_positions = None if is_bandit else items, bool(roles.position)
+        self._ledger = None if self._items else log.ledger
         arms = self._items.arms if self._items else log.arms
         are_ints = log.has_int_ids(roles.arm) and all(re.fullmatch(PLAIN_INT, a) for a in arms)
         own = {text_of(arm): arm for arm in arms_of(policy)}
@@ -44,6 +45,8 @@ class RawDesign:
             arms = list(dict.fromkeys([*template.arms, *self.arms]))
             return restarted(template, seed=seed, arms=arms)
         policy = restarted(template, seed=seed)
+        if self._ledger and not policy.items:
+            self._ledger.copy_catalog(policy)
         policy.add_items(self.arms, self._items.values(raw=True) if self._items else None)
         return policy
 

@@ -19,11 +19,14 @@ from dynucb.policies._access import (
     restarted,
     save_within,
     snapshot_of,
+    take_snapshot,
+    take_state,
 )
 from dynucb.policies._bandit import Bandit
 from dynucb.policies._baselines import Baseline, Popularity, Uniform, without_features
 from dynucb.policies._goblin import GOBLin
-from dynucb.policies._learner import restore
+from dynucb.policies._learner import Redirect, restore
+from dynucb.policies._offers import offered_items
 from dynucb.policies._policy import KINDS, Policy
 from dynucb.policies._protocol import (
     PolicyLike,
@@ -36,4 +39,4 @@ from dynucb.policies._protocol import (
     show,
 )
 from dynucb.policies._recommender import Recommender
-from dynucb.policies._settings import describe
+from dynucb.policies._settings import describe, summary_table

@@ -5,9 +5,10 @@ import copy
 import os
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeGuard, TypeVar
 
-from dynucb.engine import Engine, copy_all_but_evidence
+from dynucb.engine import Engine, copy_all_but_evidence, uninterrupted
 from dynucb.policies._learner import Learner
 from dynucb.policies._policy import Policy
 from dynucb.storage import Snapshot
@@ -84,6 +85,21 @@ def emptied(policy: Policy) -> Policy:
 def snapshot_of(policy: Learner) -> Snapshot:
     """One that `load` will accept."""
     return policy._checked(policy._snapshot())
+
+
+def take_snapshot(policy: Learner) -> Callable[[], Snapshot]:
+    """The same in two steps: the copy now, and its checks when the result is called."""
+    return partial(policy._checked, policy._snapshot())
+
+
+def take_state(source: Learner, target: Learner) -> bool:
+    """Give `target` all that `source` knows, if they are of one kind. It keeps its own draws."""
+    if is_alike := source._kind is target._kind:
+        with target._lock, uninterrupted():
+            source._engine.state.random.state = target._engine.random_state
+            target._fast.retire()
+            target._install(source._engine)
+    return is_alike
 
 
 def save_within(

@@ -14,7 +14,7 @@ from dynucb.decisions import (
 from dynucb.engine import Engine, FastCall, Model, Rule, new_lock, uninterrupted
 from dynucb.explorers import Explorer, export_explorer, restore_explorer, rule_of
 from dynucb.policies._saving import Saves
-from dynucb.policies._settings import MUTABLE, describe, fixed_changes
+from dynucb.policies._settings import MUTABLE, describe, fixed_changes, summary_table
 from dynucb.storage import VERSION, Snapshot, blaming
 from dynucb.validation import (
     FloatArray,
@@ -24,6 +24,17 @@ from dynucb.validation import (
 
 #: The classes that a saved file may name.
 _SAVED: list[type["Learner"]] = []
+
+
+class Redirect:
+    """Stands in for a method of one policy. It is no override, and copies of the policy lack it."""
+
+    def __init__(self, policy: "Learner", name: str, target: Callable[..., Any]) -> None:
+        self.__func__, self._target = getattr(type(policy), name), target
+        self.__doc__ = self.__func__.__doc__
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._target(*arguments, **keywords)
 
 
 class Learner:
@@ -165,6 +176,9 @@ class Learner:
     def __repr__(self) -> str:
         return describe(self)
 
+    def _repr_html_(self) -> str:
+        return summary_table(type(self).__name__, self)
+
     # Saving.
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -232,7 +246,7 @@ class Learner:
     def _added(self) -> dict[str, Any]:
         """The attributes that a subclass or a user has set."""
         own = "_lock", "_saves", "_engine", "_fast", "_engine_model"
-        return {name: value for name, value in vars(self).items() if name not in own}
+        return {k: v for k, v in vars(self).items() if not (k in own or isinstance(v, Redirect))}
 
 
 def _can_be_pickled(value: object) -> bool:

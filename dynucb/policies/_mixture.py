@@ -1,5 +1,6 @@
 """The clusters of `AutoUCB` and its learned settings, on the Python side."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,9 @@ class Mixture(Model):
         self.fit.mass *= factor
         self.fit.freshness *= factor
         self._monitors.fade(factor)
+
+    def changes_noticed(self, arms: Sequence[Id]) -> Sequence[str]:
+        return self._monitors.changes_noticed()
 
     def settle(self) -> None:
         _KERNEL.settle(self.state)

@@ -42,8 +42,21 @@ class Monitors:
         self._arrays = {name: state.allocate(name, row)[:size] for name, size in sizes.items()}
         self._arrays["detectors"] = state.allocate("detectors", 2 * _KERNEL.DETECTOR_SIZE)
         self._arrays["scales"][:] = 1
+        self._told: tuple[float, float] | None = None
         state.allocate("rough_scales", row)
         state.allocate("pulls", centres, row)
+
+    def changes_noticed(self) -> list[str]:
+        """Those since the last call."""
+        watch = self._structs["watch"]
+        before, self._told = self._told, (watch.log_kept, watch.log_gain)
+        if before is None or before == self._told:
+            return []
+        kept, gain = (math.exp(new - old) for new, old in zip(self._told, before, strict=True))
+        notes = [f"Rewards are now {float(f'{gain:.2g}'):,g} times their former size."] * (
+            gain != 1
+        )
+        return notes + [f"Tastes changed, so older rows now count {kept:.0%} as much."] * (kept < 1)
 
     def erase_recent(self) -> None:
         """Drop all that tells of recent rewards and errors."""

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from dynucb.notices import html_table
+
 #: The settings that may change at any time.
 MUTABLE = "alpha", "explore", "n_jobs"
 
@@ -37,10 +39,9 @@ def check_mergeable(name: str, mine: dict[str, Any], theirs: dict[str, Any]) -> 
 
 def describe(policy: Any, unmentioned: Container[str] = ()) -> str:
     """The call that makes it, without the settings that are at their defaults."""
-    defaults, brief = inspect.signature(type(policy)).parameters, reprlib.Repr()
-    brief.maxother = 200
+    defaults = inspect.signature(type(policy)).parameters
     shown = [
-        f"{name}={brief.repr(value.tolist() if isinstance(value, np.ndarray) else value)}"
+        f"{name}={_brief(value)}"
         for name, value in policy.get_params().items()
         if name not in unmentioned
         and (name not in defaults or not _same(value, defaults[name].default))
@@ -48,8 +49,27 @@ def describe(policy: Any, unmentioned: Container[str] = ()) -> str:
     return f"{type(policy).__name__}({', '.join(shown)})"
 
 
+def _brief(value: Any) -> str:
+    brief = reprlib.Repr()
+    brief.maxother = 200
+    return brief.repr(value.tolist() if isinstance(value, np.ndarray) else value)
+
+
 def _same(left: Any, right: Any) -> bool:
     if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
         return np.array_equal(left, right)
     is_flag = isinstance(left, bool | np.bool_), isinstance(right, bool | np.bool_)
     return is_flag[0] == is_flag[1] and bool(left == right)
+
+
+def summary_table(title: str, policy: Any, **facts: Any) -> str:
+    """For a notebook: what it has learned from, and its settings."""
+    lists = {name: getattr(policy, name, None) for name in ("arms", "items")} | facts
+    rows = [("rows learned", f"{policy.n_updates:,}")]
+    for name, listed in lists.items():
+        if listed:
+            more = f", and {len(listed) - 10:,} more" * (len(listed) > 10)
+            rows.append((name, ", ".join(f"{each!s:.24}" for each in listed[:10]) + more))
+    settings = policy.get_params().items()
+    rows += [(k, _brief(v)) for k, v in settings if k not in lists and v is not None]
+    return html_table(title, [], rows, texts=2)

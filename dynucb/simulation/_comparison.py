@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dynucb.notices import html_table
 from dynucb.validation import FloatArray, IntArray
 
 
@@ -130,13 +131,20 @@ class Comparison:
         """The outcome with the highest mean. Having been picked, that mean is optimistic."""
         return max(self.outcomes, key=lambda outcome: outcome.mean)
 
-    def __repr__(self) -> str:
+    def _rows(self) -> list[tuple[str, str, str]]:
         largest = max(abs(outcome.mean) for outcome in self.outcomes)
         digits = max(0, 3 - math.floor(math.log10(largest or 1000)))
-        rows = [("policy", "reward", "standard error")] + [
+        return [("policy", "reward", "standard error")] + [
             (o.label, f"{o.mean:,.{digits}f}", f"{o.standard_error:,.{digits}f}")
             for o in self.outcomes
         ]
+
+    def _repr_html_(self) -> str:
+        header, *rows = self._rows()
+        return html_table(f"Total reward, the mean of {len(self.seeds)} seed(s)", header, rows)
+
+    def __repr__(self) -> str:
+        rows = self._rows()
         a, b, c = (max(map(len, column)) for column in zip(*rows, strict=True))
         return "\n".join(f"{label:{a}}  {mean:>{b}}  {error:>{c}}" for label, mean, error in rows)
 

@@ -3,19 +3,27 @@
 import contextlib
 import json
 import os
+import random
 import re
+import shutil
+import signal
 import subprocess
 import sys
 import time
 import urllib.error
 import urllib.parse
 import urllib.request
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import dynucb
+from dynucb.cli import main
+from dynucb.journal import entries, reading, slots
+from tests.ledger.format1 import write as old_service
+from tests.ledger.kinds import eventually, files_with, recommender
 from tests.serving.processes import PATIENCE, ROOT
 
 pytest.importorskip("fastapi")
@@ -24,14 +32,6 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="stops the serve
 
 CANDIDATES = {"news": [1, 0, 0.5], "sport": [0, 1, 0.5], "music": [0.5, 0.5, 0]}
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-def eventually(condition, patience=60):
-    deadline = time.monotonic() + patience
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the service never got there"
-        time.sleep(0.02)
-    return result
 
 
 class Client:
@@ -50,19 +50,21 @@ class Client:
         with response:
             return response.status, response.read()
 
-    def select(self, user):
-        code, answer = self.send("POST", "/decisions", {"user": user, "candidates": CANDIDATES})
+    def select(self, user, **visit):
+        body = {"user": user} | (visit or {"candidates": CANDIDATES})
+        code, answer = self.send("POST", "/decisions", body)
         assert code == 200
         return json.loads(answer)
 
-    def reward(self, decision, reward=1):
-        return self.send("POST", "/rewards", {"id": decision["id"], "reward": reward})[0]
+    def reward(self, decision, reward=1, **more):
+        return self.send("POST", "/rewards", {"id": decision["id"], "reward": reward} | more)[0]
 
     def status(self):
         return json.loads(self.send("GET", "/status")[1])
 
     def log(self):
-        return [json.loads(line) for line in (self.folder / "log.jsonl").read_text().splitlines()]
+        with reading(self.folder) as database:
+            return [row for _, entry in entries(database, time.time()) for row in slots(entry)]
 
     def checkpoint(self):
         return dynucb.load(self.folder / "policy.npz")
@@ -73,26 +75,39 @@ class Client:
 
 
 @contextlib.contextmanager
-def serving(parent, timeout=3600, checkpoint_every=3600):
+def serving(parent, timeout=3600, checkpoint_every=3600, workers=1, arms=""):
     folder, output = parent / "data", parent / "output.txt"
-    settings = {"FOLDER": folder, "TIMEOUT": timeout, "CHECKPOINT_EVERY": checkpoint_every}
+    settings = {
+        "FOLDER": folder,
+        "TIMEOUT": timeout,
+        "CHECKPOINT_EVERY": checkpoint_every,
+        "ARMS": arms,
+    }
     environment = os.environ | {f"SERVICE_{name}": str(value) for name, value in settings.items()}
     command = "-m uvicorn --app-dir docs --factory service:create_app --host 127.0.0.1 --port 0"
+    command += f" --workers {workers}"
     with output.open("w") as file:
         process = subprocess.Popen(
-            [sys.executable, *command.split()], cwd=ROOT, env=environment, stdout=file, stderr=file
+            [sys.executable, *command.split()],
+            cwd=ROOT,
+            env=environment,
+            stdout=file,
+            stderr=file,
+            start_new_session=True,
         )
 
     def address():
         assert process.poll() is None, output.read_text()
-        return re.search(r"running on http://127\.0\.0\.1:(\d+) ", output.read_text())
+        is_up = (text := output.read_text()).count("startup complete") >= workers
+        return is_up and re.search(r"running on http://127\.0\.0\.1:(\d+) ", text)
 
     try:
         yield Client(process, eventually(address, PATIENCE)[1], folder)
         process.terminate()
         process.wait(60)
     finally:
-        process.kill()
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
         process.wait()
     assert "Traceback" not in output.read_text(), output.read_text()
 
@@ -135,8 +150,8 @@ def test_each_reward_is_learned_once_through_a_restart_and_a_crash(tmp_path):
         np.testing.assert_array_equal(
             policy.predict(np.eye(3), user), twin.predict(np.eye(3), user)
         )
-    rewarded = [line["id"] for line in service.log() if line["event"] == "reward"]
-    assert rewarded == [decisions[i]["id"] for i in (4, 1, 8, 2, 7, 3)]
+    rewarded = [row["id"] for row in service.log() if row["status"] == "rewarded"]
+    assert rewarded == [decisions[i]["id"] for i in (1, 2, 3, 4, 7, 8)]
 
 
 def test_no_click_in_time_is_learned_as_zero_and_checkpointed(tmp_path):
@@ -146,15 +161,15 @@ def test_no_click_in_time_is_learned_as_zero_and_checkpointed(tmp_path):
         assert service.reward(decision) == 404
         assert service.status() == {"learned": 1, "pending": 0}
     last = service.log()[-1]
-    assert (last["event"], last["id"], last["reward"]) == ("timeout", decision["id"], 0)
+    assert (last["status"], last["id"], last["reward"]) == ("timed out", decision["id"], 0)
     assert not service.checkpoint().predict(np.eye(3), "ann").mean.any()
 
 
 def test_the_log_has_the_offer_the_choice_and_its_propensity(service):
     decision = service.select("Zoë")
-    line = service.log()[-1]
-    assert line.pop("time") > 0
-    assert line == {"event": "decision", "user": "Zoë", "candidates": CANDIDATES} | decision
+    row = service.log()[-1]
+    assert row.items() >= (decision | {"user": "Zoë"}).items()
+    assert dict(zip(row["offer"], row["features"], strict=True)) == CANDIDATES
     assert 0 < decision["propensity"] < 1
 
 
@@ -165,25 +180,24 @@ def test_a_reward_sent_many_times_at_once_counts_once(service):
     assert service.status()["learned"] == before + 1
 
 
-def test_an_erased_user_remains_only_in_the_log(service):
-    def files_that_name_her():
-        return {path.name for path in service.folder.iterdir() if b"her/id@" in path.read_bytes()}
-
+def test_an_erased_user_is_in_no_file(service):
     user = "her/id@example.org"
     first, second, waiting, others = map(service.select, [user, user, user, "cy"])
     service.reward(first)
     assert service.send("DELETE", "/users/stranger")[0] == 204  # This writes a checkpoint.
     service.reward(second)
-    assert files_that_name_her() == {"log.jsonl", "policy.npz", "decisions.sqlite"}
+    assert files_with(service.folder, user) >= {"policy.npz", "ledger.sqlite"}
     assert service.send("DELETE", f"/users/{urllib.parse.quote(user, safe='')}")[0] == 204
-    assert files_that_name_her() == {"log.jsonl"}
+    assert not files_with(service.folder, user)
     assert (service.reward(waiting), service.reward(others)) == (404, 204)
 
 
 def test_bad_requests_are_refused_and_change_nothing(service):
     def everything():
         service.send("DELETE", "/users/stranger")
-        return service.status(), service.log(), (service.folder / "policy.npz").read_bytes()
+        saved = np.load(service.folder / "policy.npz")
+        arrays = {name: saved[name].tobytes() for name in saved if name != "header"}
+        return service.status(), service.log(), arrays
 
     decision = service.select("di")
     before = everything()
@@ -192,6 +206,10 @@ def test_bad_requests_are_refused_and_change_nothing(service):
     tables = [{}, [], {"a": [1, 2, 3], "b": [1]}, {"\ud800": [1, 2, 3]}]
     offers += [{"user": "di", "candidates": table} for table in tables]
     offers += [{"user": user, "candidates": CANDIDATES} for user in (None, "", [1], "\ud800")]
+    offers += [
+        {"user": "di", "context": {"age": 3}},
+        {"user": "di", "candidates": CANDIDATES, "k": 0},
+    ]
     outcomes = [{"id": decision["id"], "reward": r} for r in (np.nan, -1, 1e200, "x", None)]
     outcomes += [{"id": name, "reward": 1} for name in ("unknown", "\ud800", 7)]
     for path, bodies in ("/decisions", offers), ("/rewards", outcomes):
@@ -202,3 +220,66 @@ def test_bad_requests_are_refused_and_change_nothing(service):
     assert 400 <= service.send("DELETE", "/users/")[0] < 500
     assert everything() == before
     assert service.reward(decision) == 204
+
+
+def test_it_goes_on_from_the_folder_of_the_old_service(tmp_path):
+    shutil.copytree(old_service.FOLDER, tmp_path / "data")
+    expected = json.loads((old_service.FOLDER.parent / "expected.json").read_text())
+    with serving(tmp_path) as service:
+        assert service.reward({"id": expected["pending"][0]}) == 204
+        assert len(service.select("ann", candidates=CANDIDATES, k=2)["arms"]) == 2
+        assert service.status() == {"learned": 52, "pending": 10}
+
+
+def test_it_fills_slates_from_a_catalogue(tmp_path):
+    dynucb.Ledger(tmp_path / "data", recommender).close()
+    with serving(tmp_path) as service:
+        slate, one = service.select("ann", context={"hour": 9}, k=3), service.select(None, arms=[7])
+        assert (len(slate["arms"]), len(slate["propensities"]), one["arm"]) == (3, 3, 7)
+        assert [service.reward(slate, **more) for more in ({}, {"arm": 7}, {"arm": 7})] == [
+            422,
+            204,
+            404,
+        ]
+        assert service.reward(one) == 204
+
+
+def test_the_whole_way_from_two_workers_to_the_report(tmp_path):
+    """The true gain is over what a uniform choice would earn of these very visits."""
+    chances = {
+        "DE": {"sale": 1, "survey": 0},
+        "NO": {"sale": 0, "survey": 1},
+        "FR": {"sale": 0, "survey": 0},
+    }
+
+    def visit(number):
+        draw = random.Random(number)
+        country = draw.choice(list(chances))
+        decision = service.select(f"u{number}", context={"country": country, "age": draw.random()})
+        if draw.random() < (chance := chances[country][decision["arm"]]):
+            assert service.reward(decision) == 204
+        elif number % 50:
+            assert service.reward(decision, 0) == 204
+        return chance - np.mean(list(chances[country].values()))
+
+    gains = []
+    for first in 0, 750:
+        with serving(tmp_path, timeout=5, workers=2, arms="sale,survey") as service:
+            with ThreadPoolExecutor(4) as pool:
+                gains += pool.map(visit, range(first, first + 750))
+            if first:
+                eventually(lambda: not service.status()["pending"])
+                assert [service.status()["learned"] for _ in range(8)] == [1500] * 8
+    with warnings.catch_warnings(action="ignore"):
+        evaluated = dynucb.evaluate(service.folder, "uniform").difference("logged", "uniform")
+    assert main(["report", str(service.folder), "--out", str(tmp_path / "page.html")]) == 0
+    cells = re.findall(
+        r">([+-][\d.]+(?: to [+-][\d.]+)?)</td>", (tmp_path / "page.html").read_text()
+    )
+    assert np.mean(gains) > 0.25
+    assert 0 < evaluated.low < np.mean(gains) < evaluated.high < evaluated.low + 0.2
+    # Workers race, so no seed fixes which rows explore. The report has no model of the rewards, and
+    # its interval would miss in one run of 20. Twice that interval misses in one of 10,000.
+    value, low, high = map(float, " to ".join(cells).split(" to "))
+    assert value - 2 * (value - low) < np.mean(gains) < value + 2 * (high - value)
+    assert 0 < low < high < low + 0.25
