@@ -56,9 +56,10 @@ class Standardised:
 
 @dataclass(frozen=True)
 class Projection:
-    """z = weight * soft((value - origin) * scale), and x = (z - mean) @ axes * gains.
+    """z = weight * soft((value - origin) * scale), and x = (z - t * mean) @ axes * gains.
 
-    The categories of one group in one row are first scaled to length 1 together.
+    The categories of one group in one row are first scaled to length 1 together. In a lossy
+    projection t is the item's length along the axes, over the usual one. Otherwise it is 1.
     """
 
     keys: FloatArray  # sorted. Without any, items get random directions
@@ -106,11 +107,16 @@ class Projection:
     def apply(self, rows: Rows, ids: Sequence[Id]) -> FloatArray:
         if not len(self.keys):
             return _random_directions(ids, self.width)
-        linear = self._components(self.standardise(rows)) * self.gains
+        whole = self.standardise(rows).times(self.axes) * self.gains
+        linear = whole - self._centring(whole)[:, None] * (self._offset * self.gains)
         return np.asarray(linear * self._shrinkage(linear)[:, None])
 
-    def _components(self, z: Standardised) -> FloatArray:
-        return np.asarray(z.times(self.axes) - self._offset)
+    def _centring(self, whole: FloatArray) -> FloatArray:
+        """Each item's t. Else all that the axes hold little of would point away from the mean."""
+        if not self.is_lossy:
+            return np.ones(len(whole))
+        usual = 1.0 + np.sum((self._offset * self.gains) ** 2)
+        return np.asarray(np.sqrt(np.einsum("ij,ij->i", whole, whole) / usual))
 
     @cached_property
     def _offset(self) -> FloatArray:
@@ -123,7 +129,8 @@ class Projection:
     def parts(self, rows: Rows) -> FloatArray:
         """For one item, each key's part in its features."""
         z = self.standardise(rows).transposed_times(np.ones((1, 1)), len(self.keys))
-        parts = (z - self.means[:, None]) * self.axes * self.gains
+        t = self._centring(z.T @ self.axes * self.gains)
+        parts = (z - t * self.means[:, None]) * self.axes * self.gains
         return np.asarray(parts * self._shrinkage(parts.sum(axis=0, keepdims=True)))
 
     def coverage(self, rows: Rows) -> tuple[FloatArray, FloatArray]:
@@ -132,7 +139,7 @@ class Projection:
         squares = z.squares() - 2 * z.times(self.means[:, None])[:, 0] + self.means @ self.means
         if not self.is_lossy:
             return z.known, np.maximum(squares, 0)
-        held = (self._components(z) ** 2).sum(axis=1)
+        held = ((z.times(self.axes) - self._offset) ** 2).sum(axis=1)
         return z.known * np.minimum(held / np.maximum(squares, 1e-12), 1), np.maximum(squares, 0)
 
     def export(self, snapshot: Snapshot) -> None:
