@@ -16,6 +16,8 @@ from dynucb.validation import FloatArray, IntArray, real_number
 _MASKS = "present", "learned", "novel", "seen"
 _LONGEST = 1000.0  # No projection gives a larger feature.
 _TOP = 127 * 256  # the level of an item's largest feature
+_RAISE = 1.001  # for the roundings in a leverage
+_UNSEEN = 1e-5  # of the largest variance: that of a direction in which the sample has no item
 PIECE = 4096  # items that are worked on together
 
 
@@ -26,10 +28,12 @@ class CompactCatalog:
         self.width, self.struct = state.dim - 1, attach(state.fields, "catalog")
         self.struct.width, self._novelty = self.width, attach(state.fields, "novelty")
         codes = self.width + self.width % 2
-        sizes = {"rows": 2 * self.width, "blocks": codes + 8, "extras": 12}  # bytes an item
+        sizes = {"rows": 2 * self.width, "blocks": codes + 8, "extras": 16}  # bytes an item
         self._tables = {name: Slabs(BLOCK * size // WORD) for name, size in sizes.items()}
         link(self.struct, **self._tables)
         self._masks = {name: np.zeros(0, np.int64) for name in _MASKS}
+        self._inverse, self._factored = np.eye(state.dim), 0  # of the factors; and their items
+        link(self.struct, factors=np.eye(state.dim))
         self.reserve(1)
 
     def reserve(self, items: int) -> None:
@@ -46,6 +50,31 @@ class CompactCatalog:
         slots, table = _packed(slots), np.ascontiguousarray(features, np.float64)
         assert table.shape == (len(slots), self.width)
         compact.store(address_of(self.struct), address_of(slots), len(slots), address_of(table))
+        self._write_leverages(slots)
+
+    def _write_leverages(self, slots: IntArray) -> None:
+        shares = self.read(slots) @ self._inverse
+        leverages = _RAISE * np.einsum("ij,ij->i", shares, shares)
+        given = address_of(slots), len(slots), address_of(leverages)
+        compact.store_leverages(address_of(self.struct), *given)
+
+    def refit_factors(self) -> None:
+        """Fit them to a sample of the items, unless they have had one that was large enough.
+
+        They only keep the scan's bound close, so no slate depends on them.
+        """
+        if self.struct.count < 4 * self._factored or self._factored >= PIECE:
+            return
+        every = np.arange(BLOCK * self.struct.n_blocks)
+        if not len(slots := every[has_bits(self._masks["present"], every)]):
+            return
+        table = self.read(np.random.default_rng(0).choice(slots, min(len(slots), PIECE), False))
+        variances, axes = np.linalg.eigh(table.T @ table / len(table))
+        deviations = np.sqrt(np.maximum(variances, 0.0) + _UNSEEN * variances[-1])
+        link(self.struct, factors=np.ascontiguousarray((axes * deviations).T))
+        self._inverse, self._factored = axes / deviations, len(slots)
+        for piece in pieces(len(slots)):
+            self._write_leverages(slots[piece])
 
     def read(self, slots: IntArray) -> FloatArray:
         """Their features as the model sees them: rounded, and followed by the constant."""
@@ -105,6 +134,7 @@ class CompactCatalog:
         snapshot.view("item_levels", "i", len(slots), self.width, low=-_TOP, high=_TOP)
         for piece in pieces(len(slots)):
             self.write(slots[piece], saved_features(snapshot, piece))
+        self.refit_factors()
 
 
 def saved_features(snapshot: Snapshot, some: slice | IntArray) -> FloatArray:

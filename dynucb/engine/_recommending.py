@@ -23,6 +23,7 @@ from dynucb.kernels.drivers.checking import NO_ROOM
 from dynucb.kernels.drivers.recommending import FEW, SHORTLIST, SHORTLIST_SLOTS
 from dynucb.kernels.drivers.slate_call import is_small
 from dynucb.kernels.drivers.slate_records import TRAILER, complete
+from dynucb.kernels.effects.schedule import MOST_DOUBTS
 from dynucb.kernels.explore.state import INDEX, RECORD_HEADER
 from dynucb.validation import FloatArray, Id, IntArray
 
@@ -51,6 +52,8 @@ class Searcher:
         link(single, features=state.scratch["x"], arms=vars(single)["named"])
         given = attach(state.fields, "round", stride=state.dim)
         link(given, features=aligned_zeros(FEW * state.dim))
+        boosts = attach(state.fields, "boosts")
+        link(boosts, models=np.zeros(MOST_DOUBTS, np.int64), factors=np.zeros(MOST_DOUBTS))
         state.scores.make_room_for(FEW)
         self._memo = np.zeros(kernel.CACHED, np.int64)
         self._scratch: list[tuple[Any, ...]] = []

@@ -101,6 +101,7 @@ class CatalogModel(Extended):
         for piece in pieces(len(slots)):
             ids = [self.items.names[slot] for slot in slots[piece].tolist()]
             self.compact.write(slots[piece], self.catalog.features(slots[piece], ids))
+        self.compact.refit_factors()
 
     def remove_items(self, ids: Sequence[Id], slots: IntArray) -> None:
         assert self.effects

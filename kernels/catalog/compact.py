@@ -6,9 +6,10 @@ also holds the codes round(levels / 256), two features at a time:
 
     rows    [ item 0's levels | item 1's levels | ... ]
     blocks  [ 64 steps | 64 squares |x|^2 | 64 pairs of codes, of features 0 and 1 | ... ]
-    extras  [ 64 totals | 64 weights | 64 novelties ]
+    extras  [ 64 totals | 64 weights | 64 novelties | 64 leverages ]
 
-Totals and weights are a rounded copy of those of `effects/items.py`.
+Totals and weights are a rounded copy of those of `effects/items.py`. An item's leverage is at least
+|a|^2, where x = a'F for the catalogue's `factors` F, which make it small for most items.
 """
 
 import math
@@ -25,13 +26,15 @@ from dynucb.kernels.state.table import Table, record_at
 
 CONSTANT = 0.5  # the last feature of every item, beside others whose length is about 1
 STEPS, SQUARES, CODES = range(3)  # in a block, in rows of 64 singles
-TOTALS, WEIGHTS, NOVELTIES = range(3)  # in its extras
+TOTALS, WEIGHTS, NOVELTIES, LEVERAGES = range(4)  # in its extras
 HUGE, TINY = 1e20, 1e-20  # Within these, single precision neither overflows nor underflows.
 
 
 class Catalog(Struct):
     width: int  # features, without the constant
+    count: int  # items
     n_blocks: int
+    factors: Floats  # width + 1 rows of as many floats
     rows: Table
     blocks: Table
     extras: Table
@@ -122,7 +125,14 @@ def store(catalog: Catalog, slots: Ints, count: int, table: Floats) -> None:
             square += (step / 256.0 * level) ** 2
         single_at(catalog.blocks, STEPS, slot)[0] = step
         single_at(catalog.blocks, SQUARES, slot)[0] = square
+        catalog.count += not has_bit(catalog.present, slot)
         set_bit(catalog.present, slot, True)
+
+
+@entry
+def store_leverages(catalog: Catalog, slots: Ints, count: int, leverages: Floats) -> None:
+    for i in range(count):
+        single_at(catalog.extras, LEVERAGES, slots[i])[0] = leverages[i]
 
 
 @inline
@@ -180,5 +190,6 @@ def remove(catalog: Catalog, slots: Ints, count: int) -> None:
         if has_bit(catalog.learned, slot):
             single_at(catalog.extras, TOTALS, slot)[0] = 0.0
             single_at(catalog.extras, WEIGHTS, slot)[0] = 0.0
+        catalog.count -= has_bit(catalog.present, slot)
         set_bit(catalog.present, slot, False)
         set_bit(catalog.learned, slot, False)

@@ -97,6 +97,12 @@ def where_negative(builder: Any, lanes: Any, chosen: Any, otherwise: Any) -> Any
     return builder.select(builder.fcmp_ordered("<", lanes, _LANES(None)), chosen, otherwise)
 
 
+@primitive(Lanes, Lanes, Lanes)
+def lesser(builder: Any, lanes: Any, others: Any) -> Any:
+    """The lesser of the two in each lane, or the first if either is NaN."""
+    return builder.select(builder.fcmp_ordered("<", others, lanes), others, lanes)
+
+
 @primitive(Lanes, Lanes, int)
 def masked(builder: Any, lanes: Any, mask: Any) -> Any:
     """Minus infinity in the lanes whose bit is not set. In the others NaN turns into infinity."""

@@ -6,7 +6,13 @@ weights theta are rounded to t, which has 16 bits each. So
     score - base <= step (t'codes + |theta|_1 / 2 + 127 |theta - t|_1) + effect + bonus * novelty
                     + alpha noise sqrt(widest |x|^2 + the effect's variance)
 
-where the base is the constant feature's part. It is worked out in single precision, in a unit that
+where the base is the constant feature's part. Variances are boosted as in `effects/schedule.py`.
+
+`widest` goes by the least known direction, in which few items may lie, or none: the categories of a
+column add up to 1. So there is a second bound. If x = a'F, then by Cauchy and Schwarz its variance
+is at most |a|^2, the item's leverage, times the sum of the variances of the rows of F.
+
+The bound is worked out in single precision, in a unit that
 keeps all factors below 1, and each term is raised by more than its roundings can take away.
 """
 
@@ -14,6 +20,7 @@ import math
 
 from dynucb.kernels.catalog.compact import (
     CONSTANT,
+    LEVERAGES,
     NOVELTIES,
     SQUARES,
     STEPS,
@@ -29,6 +36,7 @@ from dynucb.kernels.catalog.lanes import (
     Levels,
     filled,
     highest,
+    lesser,
     masked,
     products_of,
     roots,
@@ -36,19 +44,23 @@ from dynucb.kernels.catalog.lanes import (
 )
 from dynucb.kernels.clustering.mixture import Mixed
 from dynucb.kernels.effects.items import CAUTION, CHANGED_STRENGTH, Items
+from dynucb.kernels.effects.schedule import Boosts
 from dynucb.kernels.effects.shrinkage import best_strength
 from dynucb.kernels.jit.compiling import entry, inline, routine
 from dynucb.kernels.jit.pointers import Ints, Singles, view
 from dynucb.kernels.jit.simd import LANES, keep_first, lane_sum, zeros
 from dynucb.kernels.jit.structs import Struct
 from dynucb.kernels.linalg.layout import Model, panel_count, panel_of
+from dynucb.kernels.linalg.products import solve, variance_of
 from dynucb.kernels.linalg.sums import trace_of_gram
+from dynucb.kernels.linalg.update import dot, write_row
 from dynucb.kernels.state.table import record_at
 
 MOST_DIRECTIONS = 256
 HALF = 0.501  # a half, and 127 times more than eight roundings
 RAISE = 1.0 + 2.0**-20  # sixteen roundings
 UNDERFLOW = 1e-15  # more than any underflow can take from a bound
+UNEVEN = 4.0  # If the rest may be so many times her own variance, leverages are worth reading.
 TOP = 32767.0  # the level of the largest weight. `MOST_DIRECTIONS` products of it fit in 32 bits
 
 
@@ -58,7 +70,11 @@ class Query(Struct):
     taste: Levels  # a multiple of the quantum for each weight
     quantum: float
     rounding: float
-    widest: float  # times (alpha noise)^2
+    # Variances times (alpha noise)^2: the user's own, and all others but the effect's.
+    own_per_square: float
+    rest_per_square: float
+    own_per_leverage: float  # or 0, if the squares are to serve alone
+    rest_per_leverage: float
     per_variance: float
     per_effect: float
     per_novelty: float
@@ -83,8 +99,8 @@ def largest_variance(model: Model) -> float:
 
 
 @inline
-def widest_variance(policy: Mixed) -> float:
-    """The most that the variance of `pooling.py` can be for |x| = 1, over noise^2.
+def widest_variances(policy: Mixed, boosts: Boosts) -> tuple[float, float]:
+    """The most that her own variance and the rest can be for |x| = 1, over noise^2.
 
     The eigenvalues of ridge P lie from `least` to `most`.
     """
@@ -92,16 +108,37 @@ def widest_variance(policy: Mixed) -> float:
     most = min((1.0 + own.stretch) ** 2, ridge * largest_variance(own))
     least = ridge / (ridge + trace_of_gram(own)) / (1.0 + own.stretch) ** 2
     excess = policy.excess * (most if policy.excess > 0.0 else least)
-    return most * (1.0 + excess) / ridge + most * most * largest_variance(policy.shared)
+    rest, doubt = boosts.shared * most * most * largest_variance(policy.shared), 0.0
+    for j in range(boosts.count):
+        doubt = max(doubt, boosts.factors[j] * largest_variance(view(Model, boosts.models[j])))
+    return boosts.own * most * (1.0 + excess) / ridge, rest + doubt
+
+
+@routine
+def write_leveraged(policy: Mixed, catalog: Catalog, boosts: Boosts, query: Query) -> None:
+    """The same two variances, each summed over the factors. It needs `per_variance`."""
+    dim, x, ridge, own, rest = policy.dim, policy.gain, policy.own.ridge, 0.0, 0.0
+    for k in range(dim):
+        write_row(x, catalog.factors + k * dim, dim, 0.0, 1.0)
+        for j in range(boosts.count):
+            rest += boosts.factors[j] * variance_of(view(Model, boosts.models[j]), x, policy.work)
+        own += solve(policy.own, x, x, policy.work)
+        own += max(policy.excess, 0.0) * ridge * dot(x, x, dim)
+        rest += boosts.shared * ridge * ridge * variance_of(policy.shared, x, policy.work)
+    query.own_per_leverage = query.per_variance * boosts.own * own + TINY
+    query.rest_per_leverage = query.per_variance * rest + TINY
 
 
 @inline
-def write_query(policy: Mixed, catalog: Catalog, bonus: float, query: Query) -> None:
+def write_query(
+    policy: Mixed, catalog: Catalog, boosts: Boosts, bonus: float, query: Query
+) -> None:
     """For the user who was met, and `policy.taste`. A novelty of 1 earns `bonus`."""
-    size, peak, lost, widest = 0.0, 0.0, 0.0, widest_variance(policy)
+    size, peak, lost, (own, rest) = 0.0, 0.0, 0.0, widest_variances(policy, boosts)
     for j in range(catalog.width):
         size, peak = size + abs(policy.taste[j]), max(peak, abs(policy.taste[j]))
-    query.unit = unit = size + bonus + policy.noise * (1.0 + policy.alpha * math.sqrt(1.0 + widest))
+    reach = policy.alpha * math.sqrt(boosts.shared + own + rest)
+    query.unit = unit = size + bonus + policy.noise * (1.0 + reach)
     quantum = max(peak, TINY * unit) / TOP
     for j in range(catalog.width):
         query.taste[j] = level = math.floor(policy.taste[j] / quantum + 0.5)
@@ -109,7 +146,12 @@ def write_query(policy: Mixed, catalog: Catalog, bonus: float, query: Query) -> 
     query.quantum, query.rounding = quantum / unit, HALF * (size + 255.0 * lost) / unit
     query.base = CONSTANT * policy.taste[catalog.width]
     query.per_variance = (RAISE * policy.alpha * policy.noise / unit) ** 2
-    query.widest = query.per_variance * widest
+    query.own_per_square, query.own_per_leverage = query.per_variance * own, 0.0
+    query.rest_per_square = query.per_variance * rest
+    is_uneven = rest > UNEVEN * own or trace_of_gram(policy.own) > policy.dim * policy.own.ridge
+    if is_uneven and catalog.n_blocks > 1:
+        write_leveraged(policy, catalog, boosts, query)
+    query.per_variance *= boosts.shared
     query.per_effect, query.per_novelty = catalog.unit / unit, RAISE * bonus / unit
 
 
@@ -140,7 +182,12 @@ def add_up(catalog: Catalog, query: Query, block: int, effects: tuple[Lanes, Lan
     products = query.quantum * products_of(codes_of(catalog, block), query.taste, n_pairs)
     record = view(Blocks, record_at(catalog.blocks, block))
     bounds = record[STEPS] * (products + query.rounding) + query.per_effect * effects[0]
-    bounds += roots(query.widest * record[SQUARES] + query.per_variance * effects[1])
+    own, rest = query.own_per_square * record[SQUARES], query.rest_per_square * record[SQUARES]
+    if query.own_per_leverage:
+        leverages = view(Blocks, record_at(catalog.extras, block))[LEVERAGES]
+        own = lesser(own, query.own_per_leverage * leverages)
+        rest = lesser(rest, query.rest_per_leverage * leverages)
+    bounds += roots(own + rest + query.per_variance * effects[1])
     if catalog.novel[block]:
         bounds += query.per_novelty * view(Blocks, record_at(catalog.extras, block))[NOVELTIES]
     return masked(bounds, query.eligible[block])

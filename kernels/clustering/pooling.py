@@ -67,8 +67,13 @@ def find_taste(policy: Pooled, own: Model, centre: Floats) -> None:
 
 
 @inline
-def bound_pooled(policy: Pooled, own: Model, candidates: Candidates) -> None:
-    """Write rough scores by `policy.taste`, the level of a place, and any sure leader."""
+def bound_pooled(
+    policy: Pooled, own: Model, candidates: Candidates, alpha: float, boost: float
+) -> None:
+    """Write rough scores by `policy.taste`, the level of a place, and any sure leader.
+
+    The exact scores have a bonus of `alpha` widths, in which Q counts `boost` times.
+    """
     # The bound takes the least multiple of x'y that a variance can be, and leaves Q out. As
     # ridge / (ridge + trace G) <= ridge y'y / x'y <= 1 and x'y <= |x|^2 / ridge, no width passes
     # `widest` |x|.
@@ -76,8 +81,8 @@ def bound_pooled(policy: Pooled, own: Model, candidates: Candidates) -> None:
     if policy.excess:
         partial = policy.excess * ridge / (ridge + trace_of_gram(own)) / (factor * factor)
         least, most = 1.0 + min(policy.excess, partial), 1.0 + max(policy.excess, partial)
-    widest = math.sqrt(most / ridge + factor * factor * trace_of_inverse(policy.shared))
-    exploration = policy.alpha * policy.noise
+    widest = math.sqrt(most / ridge + boost * factor * factor * trace_of_inverse(policy.shared))
+    exploration = alpha * policy.noise
     slack = exploration * factor * (widest - math.sqrt(least / ridge))
     exploration *= math.sqrt(least)
     candidates.leader = bound_in_float32(
@@ -109,7 +114,7 @@ def score_pooled(policy: Pooled, own: Model, centre: Floats, candidates: Candida
     level = math.nan
     find_taste(policy, own, centre)
     if is_worth_bounding(candidates, 2):
-        bound_pooled(policy, own, candidates)
+        bound_pooled(policy, own, candidates, policy.alpha, 1.0)
         if candidates.leader >= 0:
             return
         level = candidates.level

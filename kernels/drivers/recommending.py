@@ -152,7 +152,7 @@ def open_search(policy: Recommending, search: Search) -> None:
     refresh_effects(catalog, policy.items, policy.noise)
     set_context(policy, search.pairs, search.n_pairs)
     find_visit_taste(policy, search.user)
-    write_query(policy, catalog, bonus_of(policy), search)
+    write_query(policy, catalog, policy.boosts, bonus_of(policy), search)
 
 
 @inline

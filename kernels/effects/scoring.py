@@ -36,14 +36,16 @@ def fetch_items(items: Items, candidates: Candidates) -> None:
 
 
 @inline
-def add_to_bound(policy: Pooled, items: Items, candidates: Candidates) -> None:
+def add_to_bound(
+    policy: Pooled, items: Items, candidates: Candidates, alpha: float, boost: float
+) -> None:
     """Add the effects to rough scores, and find the level and any sure leader again.
 
     An effect whose own bonus would be c turns a bonus b into sqrt(b^2 + c^2). That adds from 0 to
     c, which rules most out. For the rest b is found from the mean, and its error does not grow.
     """
     level, scores, largest, widest = candidates.level, candidates.scores, 0.0, 0.0
-    dim, exploration, weights = policy.dim, policy.alpha * policy.noise, policy.gain
+    dim, exploration, weights = policy.dim, alpha * policy.noise * math.sqrt(boost), policy.gain
     shortlist(candidates, 0.0)
     margin = candidates.level - level
     for i in range(candidates.count):
@@ -77,18 +79,27 @@ def score_item(policy: Pooled, own: Model, items: Items, candidates: Candidates,
 
 
 @routine
+def bound_with_effects(
+    policy: Pooled, own: Model, items: Items, candidates: Candidates, alpha: float, boost: float
+) -> float:
+    """As `bound_pooled`, with the effects' variances boosted too.
+
+    Return the level from which scores must be exact: infinite with a sure leader, and NaN for all.
+    """
+    if is_worth_bounding(candidates, 2):
+        bound_pooled(policy, own, candidates, alpha, boost)
+        if math.isfinite(candidates.level):
+            add_to_bound(policy, items, candidates, alpha, boost)
+            return math.inf if candidates.leader >= 0 else candidates.level
+        candidates.leader = -1
+    return math.nan
+
+
+@routine
 def score_with_effects(policy: Pooled, own: Model, items: Items, candidates: Candidates) -> None:
     """As `score_pooled`, by `policy.taste`."""
-    level = math.nan
-    if is_worth_bounding(candidates, 2):
-        bound_pooled(policy, own, candidates)
-        if math.isfinite(candidates.level):
-            add_to_bound(policy, items, candidates)
-            if candidates.leader >= 0:
-                return
-            level = candidates.level
-        candidates.leader = -1
-    for i in range(candidates.count):
+    level = bound_with_effects(policy, own, items, candidates, policy.alpha, 1.0)
+    for i in range(candidates.count if level != math.inf else 0):
         if not candidates.scores[i] < level:
             score_item(policy, own, items, candidates, i)
 

@@ -7,9 +7,11 @@ import math
 
 from dynucb.kernels.catalog.compact import Catalog, copy_effect
 from dynucb.kernels.catalog.novelty import Novelty, full_bonus, note_row, novelty_of
+from dynucb.kernels.clustering.mixture import recent_rows
 from dynucb.kernels.clustering.pooling import add_to_row, find_taste
 from dynucb.kernels.drivers.serving import Round
 from dynucb.kernels.effects.contexts import Contexts, add_context, fade_contexts, learn_context
+from dynucb.kernels.effects.items import effect_of, item_at
 from dynucb.kernels.effects.positions import (
     PERIOD,
     Positions,
@@ -18,11 +20,13 @@ from dynucb.kernels.effects.positions import (
     note_position,
     refit_attention,
 )
-from dynucb.kernels.effects.scoring import fetch_items, score_item, score_with_effects, slot_of
+from dynucb.kernels.effects.schedule import Boosts, boost_context, boost_for, context_doubt
+from dynucb.kernels.effects.scoring import bound_with_effects, fetch_items, score_item, slot_of
 from dynucb.kernels.jit.compiling import entry, inline, routine
 from dynucb.kernels.jit.pointers import Floats, Vectors, view
 from dynucb.kernels.jit.simd import zeros
 from dynucb.kernels.linalg.layout import panel_count
+from dynucb.kernels.linalg.products import variance_of
 from dynucb.kernels.linalg.update import dot, write_row
 from dynucb.kernels.models.effects import Extended, find_prior, influence_of, learn_beside
 from dynucb.kernels.models.effects import sample as sample_extended
@@ -44,6 +48,7 @@ class Recommending(Extended):
     # The visit in hand.
     pairs: Floats  # its context
     n_pairs: int
+    boosts: Boosts
     position: int  # of the row being learned, or -1
     context_taste: Floats  # scratch: a row
     x: Floats  # scratch: a row
@@ -60,12 +65,23 @@ def set_context(policy: Recommending, pairs: Floats, count: int) -> None:
         add_context(policy, policy.contexts, pairs, count, policy.context_taste)
 
 
+@inline
+def find_boosts(policy: Recommending, user: int) -> None:
+    boosts, items = policy.boosts, policy.catalog.count
+    boosts.shared, boosts.count = boost_for(recent_rows(policy), items), 0
+    rows = owner_at(policy, user).n_rows if user >= 0 else 0
+    boosts.own = min(boost_for(rows, items), boosts.shared)
+    if boosts.shared > 1.0 and policy.n_pairs:
+        boost_context(boosts, policy.contexts, policy.pairs, policy.n_pairs, items)
+
+
 @routine
 def find_visit_taste(policy: Recommending, user: int) -> None:
-    """Meet a user, and leave her weights in this context in `policy.taste`."""
+    """Meet a user, and leave her weights in this context in `policy.taste`, and the boosts."""
     find_prior(policy, user)
     find_taste(policy, policy.own, policy.centre)
     add_to_row(policy, policy.taste, 1.0, policy.context_taste)
+    find_boosts(policy, user)
 
 
 @inline
@@ -79,10 +95,29 @@ def novelty_at(policy: Recommending, candidates: Candidates, i: int) -> float:
     return novelty_of(policy.catalog, slot) if slot >= 0 else 0.0
 
 
+@inline
+def doubt_about(policy: Recommending, candidates: Candidates, i: int) -> float:
+    """The context's `context_doubt` about candidate i."""
+    x = candidates.features + policy.dim * candidates.items[i]
+    write_row(policy.gain, x, policy.dim, 0.0, 1.0)
+    return context_doubt(policy.boosts, policy.gain, policy.work)
+
+
 @routine
 def score_exactly(policy: Recommending, candidates: Candidates, i: int) -> None:
     """Write the mean, width and score of candidate i, by `policy.taste`."""
-    score_item(policy, policy.own, policy.items, candidates, i)
+    score_item(policy, policy.own, policy.items, candidates, i)  # It leaves ridge P x in `gain`.
+    boosts = policy.boosts
+    if boosts.shared > 1.0:
+        common = variance_of(policy.shared, policy.gain, policy.work)
+        items, slot = policy.items, slot_of(candidates, i)
+        if slot >= 0:  # The centre learns of an item's rows only when a sweep ends.
+            common /= max(common * items.fading.weights * item_at(items, slot).weight, 1.0)
+        common = max(effect_of(items, slot)[1], common)
+        added = (boosts.shared - boosts.own) * common
+        added = max(doubt_about(policy, candidates, i), added) if boosts.count else added
+        width = math.sqrt(boosts.own * candidates.widths[i] ** 2 + policy.noise**2 * added)
+        candidates.scores[i] = candidates.means[i] + policy.alpha * width
     if policy.novelty.multiplier > 0.0:
         candidates.scores[i] += bonus_of(policy) * novelty_at(policy, candidates, i)
 
@@ -91,23 +126,29 @@ def score_exactly(policy: Recommending, candidates: Candidates, i: int) -> None:
 def score(policy: Recommending, candidates: Candidates) -> None:
     fetch_items(policy.items, candidates)
     find_visit_taste(policy, candidates.user)
-    may_bound = candidates.places > 0
+    boosts, level = policy.boosts, math.nan
+    may_bound = candidates.places > 0 and not boosts.count
     for i in range(candidates.count if policy.novelty.multiplier > 0.0 else 0):
         may_bound = may_bound and not novelty_at(policy, candidates, i)
     if may_bound:
-        score_with_effects(policy, policy.own, policy.items, candidates)
-    else:
-        for i in range(candidates.count):
+        alpha, boost = policy.alpha * math.sqrt(boosts.own), boosts.shared / boosts.own
+        level = bound_with_effects(policy, policy.own, policy.items, candidates, alpha, boost)
+    for i in range(candidates.count if level != math.inf else 0):
+        if not candidates.scores[i] < level:
             score_exactly(policy, candidates, i)
 
 
 @routine
 def sample(policy: Recommending, candidates: Candidates, scale: float, random: Random) -> None:
     sample_extended(policy, candidates, scale, random)
+    find_boosts(policy, candidates.user)
     dim, bonus = policy.dim, bonus_of(policy)
     for i in range(candidates.count):
         mean = dot(policy.context_taste, candidates.features + dim * candidates.items[i], dim)
         candidates.scores[i] += mean + bonus * novelty_at(policy, candidates, i)
+        if policy.boosts.count:  # No context's taste is drawn.
+            doubt = doubt_about(policy, candidates, i)
+            candidates.scores[i] += policy.alpha * policy.noise * math.sqrt(doubt)
 
 
 @routine

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import dynucb
-from dynucb.engine import Visit, has_bits, new_mask, set_bits, sparse_product
+from dynucb.engine import Visit, has_bits, new_mask, read_raw_row, set_bits, sparse_product
 from dynucb.engine._memory import address_of
 from dynucb.kernels.catalog.heap import clear_heap, replace_least
 from dynucb.kernels.catalog.lanes import BLOCK, Blocks, Codes, Levels, products_of
@@ -42,6 +42,21 @@ def _take(mask: Ints, n: int) -> int:
 
 def aligned_singles(count):
     return dynucb.engine._memory.aligned_zeros(count // 2).view(np.float32)
+
+
+def gaps_of(rec, user, count, context=None):
+    """By how much the bound passes the score, for each of the first so many items."""
+    engine, model = rec._engine, rec._engine_model
+    visit = Visit(user, read_raw_row("context", context or {}))
+    search, out = (
+        model.searcher._new_search(engine, visit, 10, 0),
+        aligned_singles(BLOCK * model.compact.struct.n_blocks),
+    )
+    scores = rec.predict(user, among=range(count), context=context).score
+    begin_search(engine.state.address, address_of(search))
+    _bounds(engine.state.address, address_of(search), address_of(out))
+    assert (out > -np.inf).sum() == len(rec.items)
+    return search.base + search.unit * out[:count].astype(float) - scores
 
 
 @pytest.mark.parametrize("k", [1, 2, 3, 10, 64, 100])
@@ -87,16 +102,33 @@ def test_no_score_passes_its_bound_and_the_bound_is_close(kind, alpha, scale):
     rec.learn(**rows | {"rewards": scale * rows["rewards"]})
     rec.add_items(range(300, 305), descriptions(kind, 5, seed=1))
     rec.learn(**{name: column[:60] for name, column in rows.items()} | {"rewards": [scale] * 60})
-    engine, out = rec._engine, aligned_singles(5 * BLOCK)
     for user in "ann", 7, "stranger":
-        search = rec._engine_model.searcher._new_search(engine, Visit(user, b""), 10, 0)
-        scores = rec.predict(user, among=range(305)).score
-        begin_search(engine.state.address, address_of(search))
-        _bounds(engine.state.address, address_of(search), address_of(out))
-        gaps = search.base + search.unit * out[:305].astype(float) - scores
+        scores, gaps = rec.predict(user, among=range(305)).score, gaps_of(rec, user, 305)
         assert gaps.min() >= 0
-        assert (out[305:] == -np.inf).all()
         assert alpha or gaps.max() < 0.2 * scores.std()
+
+
+def test_directions_in_which_few_items_lie_leave_the_bound_close():
+    """The categories of a column add up to 1, and nobody has been shown the rare one."""
+    random, rec = np.random.default_rng(0), dynucb.Recommender(seed=0)
+    shelves = [*random.choice(list("abcd"), 639), "rare"]
+    rec.add_items(range(640), {"shelf": shelves, "price": random.normal(size=640)})
+    shown, users = random.integers(639, size=20_000), random.integers(400, size=20_000)
+    rec.learn(users, shown, random.random(20_000) < 0.2)
+    rec.remove_items([639])
+    rec.add_items([639], {"shelf": ["rare"], "price": [0.0]})
+    gaps = gaps_of(rec, "stranger", 640)
+    assert gaps.min() >= 0
+    assert np.median(gaps) < 0.1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_boosted_score_passes_its_bound(kind):
+    rec, context = make(kind, 70), {"country": "NO"}
+    rec.remove_items(range(8, 69))
+    rec.learn(**log([*range(6), 69], 3000, users=["ann", "ann", 5]))
+    for user in "ann", "stranger":
+        assert gaps_of(rec, user, 8, context).min() >= 0
 
 
 def test_masks():

@@ -107,6 +107,10 @@ class Attention:
         self.shares = np.maximum(self.shares / self.shares.max(), 0.01)
 
 
+def variances(x, covariance):
+    return np.einsum("ij,jk,ik->i", x, covariance, x)
+
+
 class _Guide:
     """The copy. It learns the row as it came, whatever is left of it for the user and the item."""
 
@@ -155,12 +159,26 @@ class Recommender(AutoUCBWithEffects):
 
     def predict_items(self, user, items, context=None):
         x, fit = self.features(items), self.fit
-        mean, width, _ = self.predict(x, "\0" if user is None else user, list(items))
+        mean, width, _ = self.predict(x, user := "\0" if user is None else user, list(items))
         mean = mean + x @ self.contexts.taste(context)
         deviation = fit.noise * math.sqrt(1 / self.item_fit.best + 1 / fit.ridge)
         novelties = np.array([self.novelties.get(item, 0.0) for item in items])
         bonus = 3 * max(self.multiplier, 0) * deviation * novelties
-        return dynucb.Prediction(mean, width, mean + self.alpha * width + bonus)
+        own, shared = self.boost(len(self.evidence(user))), self.boost(fit.n_updates)
+        common = variances(x, fit.covariances(self.evidence(user))[1])
+        weights = [self.items[item].weight if item in self.items else 0 for item in items]
+        common = np.minimum(common, 1 / np.maximum(weights, 1e-99))
+        common = np.maximum(common, [self.effect(item)[1] for item in items])
+        doubts = [
+            c * c * (self.boost(len(f.rows)) - 1) * variances(x, f.solved(x.shape[1])[1])
+            for f, c in self.contexts.active(context)
+        ]
+        added = np.max([(shared - own) * common, *doubts], axis=0)
+        boosted = np.sqrt(own * width**2 + fit.noise**2 * added)
+        return dynucb.Prediction(mean, width, mean + self.alpha * boosted + bonus)
+
+    def boost(self, rows):
+        return 1 + 6 * math.log(max(rows / (3 * len(self.guide.rec.items) ** 2), 1)) ** 2
 
     def standing(self, fit, user):
         is_heard, influence = super().standing(fit, user)

@@ -132,7 +132,8 @@ def test_a_new_item_inherits_nothing_from_the_one_whose_place_it_takes():
     rec.remove_items([0])
     for each in rec, other:
         each.add_items(["new"])
-    assert rec.items == ["new", 1, 2]
+    other.remove_items([0])
+    assert (rec.items, other.items) == (["new", 1, 2], [1, 2, "new"])
     np.testing.assert_array_equal(beliefs(rec, ["new", 1]), beliefs(other, ["new", 1]))
 
 

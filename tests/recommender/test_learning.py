@@ -111,6 +111,19 @@ def test_a_new_item_gets_its_chance_and_keeps_it_if_it_is_good(rate, low, high):
     assert low <= np.mean(is_new[2000:]) <= high
 
 
+@pytest.mark.parametrize("n_users", [1, 1000])
+@pytest.mark.parametrize("rates", [[[0.5, 0.2, 0.35]], [[0.7, 0.3, 0.45], [0.3, 0.65, 0.45]]])
+def test_among_few_items_none_is_given_up_for_good(rates, n_users):
+    for seed in range(20, 28):
+        random, rec, regrets = np.random.default_rng(seed), make("ids", 3, seed=seed), []
+        for user in random.integers(n_users, size=3000).tolist():
+            paid = rates[group := (user if n_users > 1 else len(regrets)) % len(rates)]
+            slate = rec.recommend(user, 1, context={"group": f"g{group}"})
+            rec.update(slate, random.random() < paid[slate.arms[0]])
+            regrets.append(max(paid) - paid[slate.arms[0]])
+        assert np.mean(regrets[2000:]) < 0.04
+
+
 def test_a_friends_taste_is_a_strangers_start():
     table, rec = descriptions("vectors", 100), make("vectors", 100)
     rec.add_friends([(u, v) for u in range(40) for v in (u + 2, u + 4)])

@@ -30,6 +30,16 @@ def test_contexts_positions_and_weights(bias, seed):
         np.testing.assert_allclose(rec.attention, twin.attention.shares, 1e-6)
 
 
+def test_the_bonus_grows_among_few_items():
+    rec, rows = make("ids", 2, n_directions=3, adapt=False), log(range(2), 150, users=["ann", 5])
+    twin = naive.Recommender(rec)
+    rec.learn(**rows)
+    twin.learn_log(**rows)
+    assert_same(rec, twin)
+    mean, width, score = rec.predict("ann", among=[0, 1])
+    assert (score > mean + width).all()
+
+
 def test_novel_items():
     rec, multipliers = make("vectors", 100, adapt=False), []
     twin = naive.Recommender(rec)
