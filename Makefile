@@ -46,7 +46,7 @@ targets: .venv/ready
 targets-hosts: .venv-hosts/ready
 	.venv-hosts/bin/python -m benches.targets --only compat
 
-# The tables and the chart against other libraries, written into docs/performance.md.
+# The tables and the chart against other libraries, written into docs/performance.md and recommender.md.
 peers: .venv-peers/ready
 	.venv-peers/bin/python -m benches.peers
 
@@ -81,7 +81,7 @@ clean:
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --editable ".[plot]" mabwiser==2.7.4 contextualbandits==0.3.30 \
 		vowpalwabbit==9.11.9 river==0.27.0 coba==8.1.0 bayesianbandits==1.5.0 gittins==2.0.1 \
-		gymnasium torch==2.13.0 tqdm pyyaml
+		faiss-cpu==1.16.1 pandas gymnasium torch==2.13.0 tqdm pyyaml
 	.venv-peers/bin/pip install --quiet --no-deps --ignore-requires-python obp==0.5.7
 	touch $@
 

@@ -1,4 +1,4 @@
-"""Time dynucb beside its peers, and write the result into docs/performance.md.
+"""Time dynucb beside its peers, and write the result into docs/performance.md and recommender.md.
 
 The exit code is 1 if a target is missed, and 2 if a contender does not learn, when nothing is
 written.
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benches.peers import chart, report
+from benches.peers import catalog, chart, report
 from benches.peers.contenders import (
     bayesianbandits,
     coba,
@@ -67,6 +67,7 @@ def main() -> int:
 
     figures = report.figures(results)
     print("", *figures, sep="\n")
+    figures += catalog.run(is_quick)
     if is_quick:
         return 0
     page = report.rewritten(PAGE.read_text("utf-8"), report.section(results, KINDS))

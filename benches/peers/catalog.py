@@ -4,16 +4,21 @@ faiss ranks by the mean alone, over all of an item's numbers, and leaves nothing
 adds its uncertainty and the items' effects, and leaves out 200 items.
 """
 
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import dynucb
-from benches.peers.report import rounded, table
+from benches.peers.report import machine, rewritten, rounded, table
+from benches.recommender.hetrec import EMBEDDINGS
 from benches.targets.measure import Figure, interleaved
 
+PAGE = Path(__file__).parents[2] / "docs" / "recommender.md"
 K, EXCLUDED, BATCH, USERS, ROWS, SHOPS = 10, 200, 256, 256, 50, 10
 QUERIES = "A regular", "A stranger", "Untrained"
 
@@ -107,11 +112,27 @@ def races(real: np.ndarray | None, is_quick: bool) -> Iterator[Timing]:
 
 
 def section(timings: list[Timing]) -> str:
-    rows = [["Items by features", "faiss, ms", *timings[0].ratios(), "Target"]]
+    rows = [["Items by features", "faiss, ms", *timings[0].ratios()]]
     for timing in timings:
-        size, cells = timing.size, []
-        for figure in timing.figures():
-            cells.append(rounded(figure.value) + ("" if figure.is_met else ", **missed**"))
-        name = f"{size.items:,} by {size.features}, {timing.source}"
-        rows.append([name, rounded(1e3 * timing.seconds["faiss"]), *cells, f"{size.least:g}"])
-    return table(iter(rows))
+        name = f"{timing.size.items:,} by {timing.size.features}, {timing.source}"
+        numbers = 1e3 * timing.seconds["faiss"], *timing.ratios().values()
+        rows.append([name, *map(rounded, numbers)])
+    return f"{machine()}\n\n{table(iter(rows))}"
+
+
+def run(is_quick: bool) -> list[Figure]:
+    """Print the figures, and unless it is quick write their table into the page."""
+    real, timings = np.load(EMBEDDINGS) if EMBEDDINGS.exists() else None, []
+    if real is None:
+        print("For real embeddings too, first run: python -m benches.recommender DATA")
+    with threadpool_limits(1):
+        for timing in races(real, is_quick):
+            timings.append(timing)
+            print(*timing.figures(), sep="\n", flush=True)
+    if not is_quick:
+        PAGE.write_text(rewritten(PAGE.read_text("utf-8"), section(timings)), "utf-8")
+    return [figure for timing in timings for figure in timing.figures()]
+
+
+if __name__ == "__main__":
+    sys.exit(not all(figure.is_met for figure in run(is_quick=False)))
