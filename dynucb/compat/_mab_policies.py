@@ -110,7 +110,9 @@ LearningPolicyType: TypeAlias = (
     | LearningPolicy.ThompsonSampling
     | LearningPolicy.UCB1
 )
+"""Any of the learning policies, for annotations."""
 NeighborhoodPolicyType: TypeAlias = _NotOffered | None
+"""Any of the neighbourhood policies, none of which is offered, or None."""
 
 
 def check_policies(learning: Any, neighborhood: Any) -> None:
