@@ -12,7 +12,7 @@ from dynucb.logs._arrow import as_array, pa
 from dynucb.logs._text import folded, is_under, matches
 from dynucb.validation import IntArray, one_of
 
-BATCH_ROWS, MAX_COLUMNS = 2**16, 4096
+BATCH_ROWS, MAX_COLUMNS, MAX_ARMS = 2**16, 4096, 100_000
 FORMATS = "csv", "json", "parquet", "arrow", "xlsx", "vw", "dsjson"
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dynucb.logs._batches import Request
+from dynucb.logs._batches import MAX_ARMS, Request
 from dynucb.logs._data_checks import refuse_totals
 from dynucb.logs._encoding import Encoding
 from dynucb.logs._features import Feature
-from dynucb.logs._log import MAX_ARMS, Log
+from dynucb.logs._log import Log
 from dynucb.logs._roles import column_names
 from dynucb.logs._spelling import settle_marks
 from dynucb.logs._table import Table

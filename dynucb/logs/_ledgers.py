@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from dynucb.journal import Entry, count_usable, current_policy, entries, reading
-from dynucb.logs._batches import Request
+from dynucb.logs._batches import MAX_ARMS, Request
 from dynucb.logs._contexts import ContextColumns, writable
 from dynucb.logs._roles import Roles
 from dynucb.logs._text import text_of
@@ -34,10 +34,13 @@ class LedgerLog:
     def __init__(self, source: Any, to_judge: bool) -> None:
         self._folders = source if isinstance(source, list | tuple) else [source]
         self._to_judge, self._notes = to_judge, dict[str, None]()
-        self._unused = {"user", "position"} | ({"propensity"} if not to_judge else set())
+        self._unused = {"user", "position", "available"} | (
+            {"propensity"} if not to_judge else set()
+        )
         with reading(self._folders[0]) as database:
             sample = itertools.islice(entries(database, time.time()), _SAMPLE)
             self._columns = ContextColumns(entry.context for _, entry in sample)
+        self._unlisted = set[int]()  # the sizes of such offers
         self._features: dict[Id, list[float]] = {}
 
     def roles(self, given: Roles) -> Roles:
@@ -64,8 +67,10 @@ class LedgerLog:
         if user is not None:
             user = writable(user) if isinstance(user, str) else user
             self._unused.discard("user")
-        if self._to_judge and offer is None:
-            self._note("Some offers were too long to list, so all arms that were shown stand in.")
+        if offer is not None:
+            self._unused.discard("available")
+        elif self._to_judge:
+            self._unlisted.add(entry.n_offered)
         if self._to_judge and len(entry.arms) > 1:
             self._note("Slates are judged by their first slot.")
         for slot, arm in enumerate(entry.arms[: 1 if self._to_judge else None]):
@@ -81,11 +86,27 @@ class LedgerLog:
                     self._features[arm] = row
                     self._note("Arms' features varied between decisions. The latest stand for all.")
 
+    @cached_property
+    def unlisted_arms(self) -> list[str]:
+        """Where an offer was too long to list, it is taken to be all that the policy has."""
+        if not self._unlisted:
+            return []
+        policy = self._policy
+        arms = policy.items if isinstance(policy, Recommender) else policy.arms
+        if len(arms) > MAX_ARMS:
+            raise ValueError(
+                f"policies are judged among {MAX_ARMS:,} arms at most, and the ledger's has "
+                f"{len(arms):,}. For its gain over a uniform choice, run dynucb report."
+            )
+        return list(map(text_of, arms))
+
     def _note(self, text: str) -> None:
         self._notes[text] = None
 
     def finish(self, roles: Roles, request: Request) -> Roles:
         """Once all is read: hand over the notes and the arms' features, and drop unused parts."""
+        if self._unlisted - {len(self.unlisted_arms)}:
+            self._note("Some offers were too long to list, so all known arms count as on offer.")
         request.notes += [*self._notes, *self._columns.notes()]
         request.actions |= {text_of(arm): {"features": x} for arm, x in self._features.items()}
         unused: Any = {r: None for r in self._unused if getattr(roles, r) == _ROLES[r]}

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynucb.journal import is_ledger
-from dynucb.logs._batches import Dialect, Request
+from dynucb.logs._batches import MAX_ARMS, Dialect, Request
 from dynucb.logs._cells import SCIENTIFIC, CellError, Cells
 from dynucb.logs._data_checks import WHOLE, look_alikes, refuse_totals, stray_decimals
 from dynucb.logs._encoding import Column, Encoding
@@ -30,7 +30,7 @@ from dynucb.logs._times import TIME_READERS, require_one_order
 from dynucb.logs._vowpal_wabbit import METADATA, ROLES
 from dynucb.validation import LARGEST, FloatArray, IntArray
 
-MAX_ARMS, MAX_POSITION = 100_000, 1000
+MAX_POSITION = 1000
 _TEXT_ROLES = "arm", "user", "available", "id"
 _NULL = r"(?i:null|none|nan|\\n|<na>|#n/a|undefined)"  # as exports write a missing user
 _ODD_USER = f"|{SCIENTIFIC}|{WHOLE}|{_NULL}"  # One search for all is quicker.
@@ -125,7 +125,8 @@ class Log:
         return next((m for m in "|;," if has(roles.available, m) and not has(roles.arm, m)), "|")
 
     def _survey_arms(self) -> None:
-        name, counts = self.roles.arm, dict[str, int]()
+        name = self.roles.arm
+        counts = dict.fromkeys(self.ledger.unlisted_arms if self.ledger else (), 2)
         offered = (
             cells.entries(self._separator)[0] for cells in self._column(self.roles.available)
         )
