@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from dynucb.engine import PIECE, read_raw_columns, read_raw_row, read_raw_rows
 from dynucb.features import KEY_LIMIT, MAX_LIST, RawRows, as_rows, column_of, is_number
 from dynucb.storage import Snapshot, require
-from dynucb.validation import LARGEST, FloatArray, IntArray, refuse_masked
+from dynucb.validation import LARGEST, FloatArray, IntArray, check_values, is_sparse, refuse_masked
 
 Singles = NDArray[np.float32]
 
 _WIDE = 16  # So many numbers that most rows have are held in single precision,
 _LARGEST_SINGLE = 1e4  # unless they are larger, as times and ids are.
+_WIDEST_DENSE = 64  # A sparse matrix with more columns holds tags, each with a weight.
 _CHUNK = 2**19  # singles
 _NO_KEYS = np.zeros(0)
 
@@ -42,6 +43,11 @@ def read_descriptions(features: Any) -> tuple[list[Rows], dict[float, str]]:
     """Check the argument `features`. Return its rows in pieces, and each family's column."""
     if isinstance(features, np.ndarray) and features.dtype.kind in "biuf":
         return _read_array(features)
+    if is_sparse(features):
+        is_wide = features.shape[-1] > _WIDEST_DENSE
+        return _read_sparse(features.tocsr()) if is_wide else _read_array(features.toarray())
+    if hasattr(features, "iloc") and features.ndim == 2 and features.columns.dtype.kind in "iu":
+        features = features.rename(columns=str)  # The same columns, but read much sooner.
     if isinstance(features, Mapping):  # Their rows stay arrays, which are read much sooner.
         features = {k: list(v) if _is_numbers(v, 2) else v for k, v in features.items()}
     names, pieces, rows = dict[float, str](), list[Rows](), iter(as_rows("features", features))
@@ -110,6 +116,21 @@ def _read_array(array: NDArray[Any]) -> tuple[list[Rows], dict[float, str]]:
         piece = Rows(keys, table, RawRows(np.zeros(len(table) + 1, np.int64), np.zeros((0, 2))))
         pieces.append(piece if len(keys) >= _WIDE else _without_table(piece))
     return pieces, dict.fromkeys(keys.tolist(), "features")
+
+
+def _read_sparse(matrix: Any) -> tuple[list[Rows], dict[float, str]]:
+    matrix = matrix.astype(np.float64)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    check_values("features.data", matrix.data, -LARGEST, LARGEST)
+    used, codes = np.unique(matrix.indices, return_inverse=True)
+    keys = read_raw_rows("features", [{"features": f"#{j}"} for j in used.tolist()]).pairs[:, 0]
+    pairs, pieces = np.column_stack([keys[codes], matrix.data]), []
+    for first in range(0, matrix.shape[0], PIECE):
+        starts = matrix.indptr[first : first + PIECE + 1].astype(np.int64)
+        rest = RawRows(starts - starts[0], pairs[starts[0] : starts[-1]])
+        pieces.append(Rows(_NO_KEYS, np.zeros((rest.size, 0), np.float32), rest))
+    return pieces, dict.fromkeys(families(keys[:1]).tolist(), "features")
 
 
 def _common_numbers(rows: Rows) -> FloatArray:

@@ -11,7 +11,7 @@ from dynucb.catalog import Catalog, read_descriptions
 from dynucb.decisions import Decision, Prediction, Slate, serials
 from dynucb.engine import MOST_DIRECTIONS, Engine, SlateCall, uninterrupted
 from dynucb.explorers import Explorer
-from dynucb.policies import _catalog_changes
+from dynucb.policies import _catalog_changes, _slips
 from dynucb.policies._catalog_model import CatalogModel
 from dynucb.policies._learner import Learner
 from dynucb.policies._slate_feedback import learn, update
@@ -92,7 +92,7 @@ class Recommender(Learner, is_saved=True):
         Parameters
         ----------
         ids : sequence of distinct ids
-        features : data frame, list of dicts, dict of columns, or array of shape (n, d), optional
+        features : data frame, list of dicts, dict of columns, or (n, d) array, dense or sparse
             A description for each, with values as for `Bandit`. It replaces the whole of an earlier
             one. Without it new items have none, and known ones keep theirs.
 
@@ -104,13 +104,19 @@ class Recommender(Learner, is_saved=True):
         >>> rec.items
         [7, 8, 9]
         """
+        if isinstance(ids, Mapping) and features is None:
+            raise TypeError(
+                "ids is a dict, whose values would be lost. Pass list(ids), list(ids.values())."
+            )
         names = as_distinct_ids("ids", ids)
+        _slips.check_order("features", features, "ids", ids, names)
         rows, columns = (None, {}) if features is None else read_descriptions(features)
         if rows is not None and (count := sum(len(piece.table) for piece in rows)) != len(names):
             raise ValueError(f"ids has {len(names):,} ids, but features has {count:,} rows")
+        _slips.warn_of_joined_lists(features, len(names))
         with self._lock:
-            index = self._engine_model.items
-            index.warn_of_clashes(names)
+            self._engine_model.items.warn_of_clashes(names)
+            _slips.warn_of_other_length(self._engine_model, names, rows or [])
             with uninterrupted():
                 self._replace_engine(_catalog_changes.add_items(self._engine, names, rows, columns))
 
@@ -203,7 +209,8 @@ class Recommender(Learner, is_saved=True):
         contexts : data frame, list of dicts or dict of columns, optional
             A row for each user.
         exclude : optional
-            A collection of ids for each user, a dict from users to such, or ids for all of them.
+            A collection of ids for each user, a dict or a labelled Series from users to such, or
+            ids for all of them.
         k, among, where
             As for `recommend`, and the same for all.
 

@@ -19,7 +19,10 @@ from dynucb.engine import (
     read_raw_rows,
     widened,
 )
+from dynucb.features import is_missing
+from dynucb.notices import warn
 from dynucb.policies._catalog_model import read_users
+from dynucb.policies._slips import check_order, has_own_labels
 from dynucb.validation import FloatArray, Id, IntArray, as_id, as_ids, whole_number
 
 
@@ -58,7 +61,8 @@ def recommend_many(
     if rows is not None and rows.size != len(names):
         raise ValueError(f"users has {len(names):,} ids, but contexts has {rows.size:,} rows")
     pairs = [b""] * len(names) if rows is None else map(rows.row, range(rows.size))
-    asked = zip(names, pairs, _each(model, names, exclude), strict=True)
+    check_order("contexts", contexts, "users", users, names)
+    asked = zip(names, pairs, _each(model, names, _by_label(exclude, users)), strict=True)
     listed = None if among is None else _listed("among", among)
     fast.prepare_select()
     with engine.undoing_draws():
@@ -140,7 +144,7 @@ def explain(engine: Engine, user: Any, item: Any, context: Any) -> dict[str, flo
 
 
 def _name_of(user: Any) -> Id:
-    return ANONYMOUS if user is None else user if type(user) is str else as_id("user", user)
+    return user if type(user) is str else ANONYMOUS if is_missing(user) else as_id("user", user)
 
 
 def _visit(user: Any, context: Any) -> Visit:
@@ -169,10 +173,29 @@ def _excluded(model: Any, ids: Any, name: str = "exclude") -> list[Any] | None:
     return ids or None
 
 
+def _by_label(exclude: Any, users: Any) -> Any:
+    """A Series of collections as a dict, if its index is of users, as after a `groupby`."""
+    if getattr(exclude, "ndim", 0) != 1 or not has_own_labels(exclude, users):
+        return exclude
+    if not any(map(_is_collection, exclude)):
+        return exclude
+    index = exclude.index
+    if index.has_duplicates or (index.name is None and index.dtype.kind in "iu"):
+        raise ValueError(
+            "exclude is a Series whose index may or may not be of users. Pass exclude.to_dict() to "
+            "match it by user, or exclude.tolist() to match it by position."
+        )
+    return exclude.to_dict()
+
+
 def _each(model: Any, users: list[Id], exclude: Any) -> list[list[Any] | None]:
     """What each user's slate must leave out."""
     if isinstance(exclude, Mapping):
-        keys = (None if user == ANONYMOUS else user for user in users)
+        keys = [None if user == ANONYMOUS else user for user in users]
+        if not any(key in exclude for key in keys):
+            texts = {str(key): key for key in keys}
+            for other in [other for other in exclude if str(other) in texts][:1]:
+                warn(f"exclude has {other!r}, but users has {texts[str(other)]!r}: another id")
         return [_excluded(model, exclude.get(key)) for key in keys]
     listed = list(exclude) if _is_collection(exclude) else exclude
     if not (isinstance(listed, list) and any(map(_is_collection, listed))):

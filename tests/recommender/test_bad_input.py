@@ -1,6 +1,7 @@
 """A bad call names its fault, and changes nothing."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import dynucb
@@ -105,6 +106,9 @@ def test_an_empty_catalogue_says_what_to_do():
     [
         ("exclude has '1', but the catalogue has 1", lambda r: r.recommend(exclude=["1"])),
         ("different ids", lambda r: r.add_items(["1"])),
+        ("exclude has '5', but users has 5", lambda r: r.recommend_many([5], exclude={"5": [1]})),
+        ("pass text.split", lambda r: r.add_items([1, 2], {"genres": ["drama|news", "news"]})),
+        ("pass text.split", lambda r: r.add_items([1, 2], pd.DataFrame({"genres": ["a|b", "a"]}))),
         ("subtract 1", lambda r: r.learn(None, [1] * 100, [1] * 100, positions=[1, 2] * 50)),
     ],
 )
@@ -113,6 +117,45 @@ def test_a_likely_slip_gives_a_warning(message, call):
     rec.recommend()
     with pytest.warns(UserWarning, match=message):
         call(rec)
+
+
+@pytest.mark.parametrize("other", [np.ones((1, 64)), np.ones((1, 20)), {"text": np.ones((1, 48))}])
+def test_an_embedding_from_another_model_gives_a_warning_unless_it_replaces_all(other):
+    rec = make("embeddings", 1)
+    with pytest.warns(UserWarning, match="differ in length or in column from the 48 of the item 0"):
+        rec.add_items([1], other)
+    rec.remove_items([1])
+    rec.add_items([0], other)
+    rec.add_items([1], other)
+
+
+def test_descriptions_are_not_dropped_or_matched_to_other_ids():
+    rec, frame = dynucb.Recommender(), pd.DataFrame({"id": [2, 0, 1], "price": [20, 0, 10]})
+    with pytest.raises(TypeError, match="values would be lost"):
+        rec.add_items({"a": {"price": 1}})
+    with pytest.raises(ValueError, match="in another order"):
+        rec.add_items([0, 1, 2], frame.set_index("id"))
+    assert rec.items == []
+    for same in frame, frame.sort_values("price"):
+        rec.add_items(same["id"], same[["price"]])
+        assert rec.recommend(where={"price": 20}).arms == [2]
+    with pytest.raises(ValueError, match="in another order"):
+        rec.recommend_many([0, 1, 2], contexts=frame.set_index("id"))
+
+
+def test_a_series_of_exclusions_goes_by_its_labels():
+    rec, rows = make(count=2), pd.DataFrame({"user": [9, 5], "item": [0, 1], "seen": [[0], [1]]})
+    grouped, turned = rows.groupby("user")["item"].agg(list), rows.sort_values("user")
+    for users, seen in ([9, 5], grouped), ([9, 5], rows["seen"]), (turned["user"], turned["seen"]):
+        slates = rec.recommend_many(users, exclude=seen)
+        assert {slate.user: slate.arms for slate in slates} == {9: [1], 5: [0]}
+    with pytest.raises(ValueError, match="may or may not be of users"):
+        rec.recommend_many([5, 9], exclude=pd.Series([[0], [1]], index=[9, 5]))
+
+
+@pytest.mark.parametrize("missing", [float("nan"), pd.NA])
+def test_a_missing_user_is_a_visitor_without_an_id(missing):
+    assert make().recommend(missing).user is None
 
 
 def test_simulate_needs_items_that_last():

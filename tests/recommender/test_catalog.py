@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import scipy.sparse
 
 import dynucb
 from tests.recommender.worlds import beliefs, descriptions, features_of, log, make, trained
@@ -45,6 +46,17 @@ def test_every_form_of_embeddings_gives_the_same_geometry(width):
     first, *others = (features_of(with_items(f, range(40)), range(40)) for f in [table, *forms])
     for features in others:
         np.testing.assert_allclose(features @ features.T, first @ first.T, atol=1e-3)
+
+
+@pytest.mark.parametrize("width", [40, 50_000])
+def test_a_sparse_matrix_describes_items_however_wide(width):
+    """Each item has three of its topic's ten words."""
+    random, topics = np.random.default_rng(0), np.arange(5000) % 4
+    words = width - 1 - 10 * topics.repeat(3) - random.integers(10, size=15_000)
+    entries = random.uniform(0.2, 1, 15_000), (np.arange(5000).repeat(3), words)
+    rec = with_items(scipy.sparse.coo_array(entries, shape=(5000, width)), range(5000))
+    rec = through_pickle(rec.learn(["ann"] * 400, range(400), topics[:400] == 2))
+    assert set(topics[rec.recommend("ann", 50, exclude=range(400)).arms]) == {2}
 
 
 def test_units_do_not_matter():
