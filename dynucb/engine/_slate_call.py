@@ -62,7 +62,7 @@ class SlateCall(FastCall):
         assert isinstance(state.items, ItemIndex)
         layout.serials, call = id(serials), kernel.Call(id(self._slate_class), **places)  # type: ignore[assignment]
         link(call, found=np.empty(kernel.MOST_IDS), rewards=np.empty(kernel.MOST_SLOTS))
-        link(call, reader=shared_reader())
+        link(call, reader=shared_reader(), cache=state.items.cache)
         sizes = dict.fromkeys(("eligible", "highs"), kernel.MOST_BLOCKS)
         sizes |= {"taste": MOST_DIRECTIONS, "heap": SHORTLIST_SLOTS * kernel.MOST_SLOTS}
         sizes |= {"memo": CACHED, "records": kernel.ROOM}

@@ -16,7 +16,6 @@ from dynucb.kernels.catalog.heap import clear_heap, replace_least
 from dynucb.kernels.catalog.lanes import BLOCK, filled, reaching
 from dynucb.kernels.catalog.scan import Query, bound_block, bound_needed, scan_blocks, write_query
 from dynucb.kernels.drivers.checking import NO_ROOM, NOT_FINITE, score_and_check
-from dynucb.kernels.drivers.fast_call import find
 from dynucb.kernels.drivers.serving import point_at, score_range
 from dynucb.kernels.drivers.slate_records import complete_records
 from dynucb.kernels.explore.choose import choose, write_header
@@ -30,7 +29,6 @@ from dynucb.kernels.explore.epsilon import (
 from dynucb.kernels.explore.leaders import leaders, nth_leader, strike_out, survey
 from dynucb.kernels.explore.state import INDEX, PYTHON, RECORD_HEADER, SQUARE, THOMPSON
 from dynucb.kernels.jit.compiling import brief_entry, entry, inline, routine
-from dynucb.kernels.jit.objects import Object, is_id, length_of, list_item
 from dynucb.kernels.jit.pointers import Floats, Ints, ShortInts, view
 from dynucb.kernels.jit.simd import count_bits, lowest_bit
 from dynucb.kernels.models.recommender import (
@@ -42,7 +40,7 @@ from dynucb.kernels.models.recommender import (
 )
 from dynucb.kernels.state.random import below, uniform
 
-UNKNOWN, REPEATED, NOT_PLAIN = -5, -6, -7  # why ids were refused
+UNKNOWN, REPEATED = -5, -6  # why ids were refused
 FEW = 1024  # candidates, which are scored without a scan
 #: Thompson, SquareCB and explorers in Python choose among so many items, or so many for each slot.
 SHORTLIST, SHORTLIST_SLOTS = 100, 4
@@ -70,22 +68,6 @@ def places_for(policy: Recommending, k: int) -> int:
     """How many of the best items the explorer chooses k from."""
     is_shortlisted = policy.explorer.kind in (SQUARE, THOMPSON, PYTHON)
     return max(SHORTLIST, SHORTLIST_SLOTS * k) if is_shortlisted else k
-
-
-@routine
-def write_slots(dicts: Object, ids: Object, slots: Ints) -> int:
-    """Write the slot of each id in a list, or -1. Return how many there are, or NOT_PLAIN."""
-    for i in range(length_of(ids)):
-        name = list_item(ids, i)
-        if not is_id(name):
-            return NOT_PLAIN
-        slots[i] = find(dicts, name)
-    return length_of(ids)
-
-
-@brief_entry
-def find_slots(dicts: Object, ids: Object, slots: Ints, room: int) -> int:
-    return write_slots(dicts, ids, slots) if length_of(ids) <= room else NOT_PLAIN
 
 
 @entry

@@ -1,6 +1,7 @@
 """`Recommender`'s `recommend` and `update` from end to end, in the manner of `fast_call.py`."""
 
 from dynucb.kernels.catalog.compact import Catalog
+from dynucb.kernels.catalog.ids import write_slots
 from dynucb.kernels.drivers.fast_call import (
     ARMS,
     USERS,
@@ -16,7 +17,6 @@ from dynucb.kernels.drivers.recommending import (
     places_for,
     rank_few,
     search_whole,
-    write_slots,
 )
 from dynucb.kernels.drivers.slate_records import (
     POSITION,
@@ -90,6 +90,7 @@ class Call(Struct):
 
     search: Search  # with room for the limits above
     reader: Reader
+    cache: Ints  # of ids
     found: Ints  # room for `MOST_IDS` slots
     rewards: Floats  # room for `MOST_SLOTS`
 
@@ -145,12 +146,12 @@ def choose_items(own: Object, arguments: Objects, has_lock: bool) -> int:
         most = search.places if search.places > search.k else FEW
         if exclude is not NONE or bool(search.allowed) or not is_short_list(among, most):
             return 0
-        count = write_slots(items, among, call.found)
+        count = write_slots(items, call.cache, among, call.found)
         return rank_few(policy, search, call.found, count) if count > 0 else 0
     if exclude is not NONE:
         if not is_short_list(exclude, MOST_IDS):
             return 0
-        count = search.n_excluded = write_slots(items, exclude, call.found)
+        count = search.n_excluded = write_slots(items, call.cache, exclude, call.found)
         if count < 0 or (count > 0 and call.found[0] < 0 and not has_lock):  # Python may warn.
             return 0
     return search_whole(policy, search) if is_small(policy.catalog) else 0
@@ -231,7 +232,7 @@ def open_slate(call: Call, fields: Objects, dicts: Object) -> int:
         return 0
     if class_of(users) is not LIST or length_of(users) == 0:
         return 0
-    return max(write_slots(dicts, arms, call.found), 0)
+    return max(write_slots(dicts, call.cache, arms, call.found), 0)
 
 
 @inline

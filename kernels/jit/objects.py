@@ -123,6 +123,8 @@ next_entry = _python("PyDict_Next", int, Object, Ints, Objects, Objects)  # Its 
 utf8_of = _python("PyUnicode_AsUTF8AndSize", Bytes, Object, Ints)
 hash_of = _python("PyObject_Hash", int, Object)
 int_of = _python("PyLong_AsSsize_t", int, Object)
+#: -1 for an int that does not fit, with no exception. It also overwrites half of the word.
+long_of = _python("PyLong_AsLongLongAndOverflow", int, Object, Ints)
 contents_of = _python("PyBytes_AsString", Floats, Object)
 release_gil = _python("PyEval_SaveThread", Ints)
 take_gil: Callable[..., None] = _python("PyEval_RestoreThread", None, Ints)

@@ -157,3 +157,17 @@ def test_a_sparse_product(width):
     np.add.at(matrix, (rows, columns), values)
     dense = random.normal(size=(9, width))
     np.testing.assert_allclose(sparse_product(7, rows, columns, values, dense), matrix @ dense)
+
+
+def test_the_cache_of_ids_answers_as_a_dict_does():
+    """Many of these share a place in it."""
+    ids = [base + (n << 16 | n) for base in (0, 2**32, 2**46, 2**70, -9) for n in range(5)] + ["a"]
+    index, slots, random = dynucb.engine.ItemIndex(), {}, np.random.default_rng(0)
+    for name in (ids[i] for i in random.integers(len(ids), size=300)):
+        if slots.pop(name, None) is None:
+            index.add(name)
+            slots[name] = index.find(name)
+        else:
+            index.remove(name)
+        asked = [ids[i] for i in random.integers(len(ids), size=9)] * 2 + [name]
+        assert index.find_all(asked).tolist() == [slots.get(each, -1) for each in asked]
