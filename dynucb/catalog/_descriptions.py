@@ -17,7 +17,8 @@ Singles = NDArray[np.float32]
 _WIDE = 16  # So many numbers that most rows have are held in single precision,
 _LARGEST_SINGLE = 1e4  # unless they are larger, as times and ids are.
 _WIDEST_DENSE = 64  # A sparse matrix with more columns holds tags, each with a weight.
-_CHUNK = 2**19  # singles
+_CHUNK = 2**19  # numbers
+_ROUNDING = 0.01  # of a column's deviation: the most that half precision may move an embedding
 _NO_KEYS = np.zeros(0)
 
 
@@ -27,6 +28,7 @@ class Rows(NamedTuple):
     keys: FloatArray  # of the table's columns
     table: NDArray[Any]
     rest: RawRows
+    is_vectors: bool = False  # whether the table has only entries of vectors, which no filter reads
 
     @property
     def owners(self) -> IntArray:
@@ -53,7 +55,8 @@ def read_descriptions(features: Any) -> tuple[list[Rows], dict[float, str]]:
     names, pieces, rows = dict[float, str](), list[Rows](), iter(as_rows("features", features))
     while piece := list(islice(rows, PIECE)):
         piece, keys, table = _take_vectors(piece, names)
-        pieces.append(Rows(keys, table, read_raw_rows("features", piece, PIECE * len(pieces))))
+        rest = read_raw_rows("features", piece, PIECE * len(pieces))
+        pieces.append(Rows(keys, table, rest, is_vectors=True))
         found, firsts = np.unique(families(pieces[-1].rest.pairs[:, 0]), return_index=True)
         for family, owner in zip(found.tolist(), pieces[-1].owners[firsts].tolist(), strict=True):
             if family not in names:
@@ -113,7 +116,7 @@ def _read_array(array: NDArray[Any]) -> tuple[list[Rows], dict[float, str]]:
                 f"features[{first + i}, {j}] is {table[i, j]:g}, but a number must be finite, "
                 f"within ±{LARGEST:g}"
             )
-        piece = Rows(keys, table, RawRows(np.zeros(len(table) + 1, np.int64), np.zeros((0, 2))))
+        piece = Rows(keys, table, _empty(len(table)), is_vectors=True)
         pieces.append(piece if len(keys) >= _WIDE else _without_table(piece))
     return pieces, dict.fromkeys(keys.tolist(), "features")
 
@@ -163,45 +166,55 @@ def _without_table(rows: Rows) -> Rows:
 
 
 class Descriptions:
-    """The rows of all items, by their slots. The table lies in chunks, so that it can grow."""
+    """The rows of all items, by their slots. The table lies in chunks, so that it can grow.
+
+    A chunk is held in half precision for as long as that holds its numbers exactly.
+    """
 
     def __init__(self) -> None:
         self.keys, self.names = _NO_KEYS, dict[float, str]()
-        self._chunks: list[Singles] = []
+        self._chunks: list[NDArray[Any]] = []
         self._rest: list[bytes] = []  # Slots past its end have none.
         self.size = 0  # slots
 
     def reserve(self, slots: int) -> None:
         self.size = max(self.size, slots)
         while len(self.keys) and len(self._chunks) * self._height < self.size:
-            self._chunks.append(np.full((self._height, len(self.keys)), np.nan, np.float32))
+            self._chunks.append(np.full((self._height, len(self.keys)), np.nan, np.float16))
 
     @property
     def _height(self) -> int:
         return min(_CHUNK // len(self.keys), PIECE)
 
-    def _by_chunk(self, slots: IntArray) -> Iterator[tuple[Singles, IntArray, IntArray]]:
+    def _by_chunk(self, slots: IntArray) -> Iterator[tuple[int, IntArray, IntArray]]:
         """Each chunk that has some of the slots, which of them those are, and their rows in it."""
         if len(self.keys) and len(slots):
             numbers, rows = np.divmod(slots, self._height)
             order = np.argsort(numbers, kind="stable")
             for some in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
-                yield self._chunks[numbers[some[0]]], some, rows[some]
+                yield numbers[some[0]], some, rows[some]
 
     def write(self, slots: IntArray, rows: Rows) -> None:
-        table = rows.table
+        table = _rounded(rows.table) if rows.is_vectors and len(slots) == PIECE else rows.table
         if not np.array_equal(rows.keys, self.keys):
             self._widen(rows.keys[~np.isin(rows.keys, self.keys)])
             order = np.argsort(self.keys)
-            table = np.full((len(slots), len(self.keys)), np.nan, np.float32)
-            table[:, order[np.searchsorted(self.keys, rows.keys, sorter=order)]] = rows.table
-        for chunk, some, places in self._by_chunk(slots):
-            chunk[places] = table[some]
+            given, table = table, np.full((len(slots), len(self.keys)), np.nan, np.float32)
+            table[:, order[np.searchsorted(self.keys, rows.keys, sorter=order)]] = given
+        self._store(slots, table)
         if self._rest or len(rows.rest.pairs):
             self._rest += [b""] * (self.size - len(self._rest))
             joined, ends = rows.rest.pairs.tobytes(), (16 * rows.rest.starts).tolist()
             for slot, start, end in zip(slots.tolist(), ends, ends[1:], strict=False):
                 self._rest[slot] = joined[start:end]
+
+    def _store(self, slots: IntArray, table: NDArray[Any]) -> None:
+        """Into the first columns."""
+        for number, some, places in self._by_chunk(slots):
+            chunk, values = self._chunks[number], table[some]
+            if chunk.dtype == np.float16 != values.dtype and not _fits_halves(values):
+                chunk = self._chunks[number] = chunk.astype(np.float32)
+            chunk[places, : table.shape[1]] = values
 
     def _widen(self, added: FloatArray) -> None:
         if len(added):
@@ -209,8 +222,7 @@ class Descriptions:
             self.reserve(self.size)
             for number, table in enumerate(old):
                 slots = np.arange(number * len(table), min((number + 1) * len(table), self.size))
-                for chunk, some, places in self._by_chunk(slots):
-                    chunk[places, : table.shape[1]] = table[some]
+                self._store(slots, table)
 
     def erase(self, slots: IntArray) -> None:
         self.write(slots, Rows(_NO_KEYS, np.zeros((len(slots), 0)), _empty(len(slots))))
@@ -219,7 +231,8 @@ class Descriptions:
         """With `columns`, the table has only these."""
         keys = self.keys if columns is None else self.keys[columns]
         table = np.empty((len(slots), len(keys)), np.float32)
-        for chunk, some, places in self._by_chunk(slots) if len(keys) else ():
+        for number, some, places in self._by_chunk(slots) if len(keys) else ():
+            chunk = self._chunks[number]
             table[some] = chunk[places] if columns is None else chunk[np.ix_(places, columns)]
         if not self._rest:
             return Rows(keys, table, _empty(len(slots)))
@@ -227,10 +240,23 @@ class Descriptions:
         return Rows(keys, table, _joined(map(self._rest.__getitem__, slots.tolist())))
 
     def export(self, snapshot: Snapshot) -> None:
-        keys, table, (starts, pairs) = self.read(snapshot.arrays["item_slots"])
+        keys, table, (starts, pairs), _ = self.read(snapshot.arrays["item_slots"])
         snapshot.header["item_columns"] = [[int(key), name] for key, name in self.names.items()]
         snapshot.arrays |= {"table_keys": keys.copy(), "item_table": table}
         snapshot.arrays |= {"item_starts": starts, "item_pairs": pairs}
+
+
+def _fits_halves(table: NDArray[Any]) -> bool:
+    with np.errstate(over="ignore"):
+        return np.array_equal(table.astype(np.float16), table, equal_nan=True)
+
+
+def _rounded(table: NDArray[Any]) -> NDArray[Any]:
+    """Many embeddings in half precision, unless that would blur one of their columns."""
+    peaks = np.abs(table, dtype=np.float32).max(axis=0)
+    errors = np.maximum(2.0**-11 * peaks, 2.0**-25)
+    is_fine = (errors <= _ROUNDING * table.std(axis=0, dtype=np.float64)) | (peaks == 0)
+    return table.astype(np.float16) if (is_fine & (peaks < _LARGEST_SINGLE)).all() else table
 
 
 def saved_descriptions(snapshot: Snapshot) -> tuple[Rows, dict[float, str]]:

@@ -264,3 +264,18 @@ def test_new_settings_keep_the_items_until_it_has_learned():
     assert rec.__getstate__()[0]["friend_ids"] == ["ann", "bo"]
     with pytest.raises(ValueError, match="n_directions"):
         rec.learn(**log(range(60), 5)).set_params(n_directions=4)
+
+
+@pytest.mark.parametrize(("offset", "dtype"), [(0, np.float16), (1000, np.float32)])
+def test_many_embeddings_take_half_the_room_if_that_blurs_nothing(offset, dtype):
+    table = descriptions("embeddings", 8300)[:, :20] + offset
+    rec, exact = with_items(table, range(8300)), with_items(table.tolist(), range(8300))
+    loaded = through_pickle(rec)
+    for each in rec, loaded:
+        chunks = each._engine_model.catalog.descriptions._chunks
+        assert [chunk.dtype for chunk in chunks] == [dtype, dtype, np.float32]
+    np.testing.assert_allclose(*(features_of(r, range(8300)) for r in (rec, exact)), atol=2e-3)
+    rec.add_items([5], table[6:7])
+    stored = rec.__getstate__()[1]["item_table"]
+    np.testing.assert_array_equal(stored[5], table[6].astype(np.float32))
+    np.testing.assert_array_equal(stored[6:8192], table[6:8192].astype(dtype))
