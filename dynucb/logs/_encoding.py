@@ -11,7 +11,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from dynucb.logs._numbers import number_of
-from dynucb.logs._text import list_of, text_of
+from dynucb.logs._text import list_of, spaced, text_of
 from dynucb.logs._times import TIME_READERS, seconds_of
 from dynucb.storage import require
 from dynucb.validation import FloatArray, as_distinct_ids, one_of, real_number
@@ -121,7 +121,7 @@ class Category:
         return {level: i for i, level in enumerate(self.levels)}
 
     def level_of(self, text: str) -> float:
-        return self._positions.get(text, -1)
+        return self._positions.get(text, self._positions.get(spaced(text), -1))
 
     def level_of_typed(self, text: str) -> float:
         """A number or a flag also finds a level as a file spells it, such as 1.0 or TRUE."""

@@ -3,6 +3,7 @@
 import heapq
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import time
 from functools import cached_property
@@ -17,7 +18,7 @@ from dynucb.logs._encoding import Category, Column, Date, Number, Tags, Vector
 from dynucb.logs._numbers import WORDS, number_of, number_readers
 from dynucb.logs._spelling import Spelling
 from dynucb.logs._table import Table, count_texts
-from dynucb.logs._text import PLAIN_INT, matches, option
+from dynucb.logs._text import PLAIN_INT, matches, option, spaced
 from dynucb.logs._times import TIME_READERS, may_be_days, on_the_wall_clock
 from dynucb.validation import LARGEST, FloatArray
 
@@ -197,7 +198,9 @@ class Feature:
         return Number(name, means[0], scales[0], count < size, self.spelling.reading)
 
     def _levels(self, notes: list[str]) -> tuple[str, ...]:
-        counts = self._counts
+        counts = Counter[str]()
+        for text, count in self._counts.items():
+            counts[spaced(text)] += count
         levels = list(counts) if len(counts) > 1 or self.is_list else []
         if len(levels) > MAX_LEVELS:
             repeated = (level for level in levels if counts[level] > 1)

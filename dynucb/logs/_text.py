@@ -55,6 +55,11 @@ def list_of(value: Any, separator: str | None = None) -> list[Any]:
     return ["".join(groups) for groups in _ENTRY.findall(text[1:-1].replace("\n", " ").strip())]
 
 
+def spaced(text: str) -> str:
+    """A category is the same with a no-break space, which no one can see."""
+    return text.replace("\N{NO-BREAK SPACE}", " ").replace("\N{NARROW NO-BREAK SPACE}", " ")
+
+
 def folded(name: str) -> str:
     return text_of(name).casefold()
 

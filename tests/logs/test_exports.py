@@ -318,3 +318,10 @@ def test_many_decimal_commas_settle_another_column_and_clash_with_a_point(monkey
     monkeypatch.setattr("dynucb.logs._delimited.BLOCK", 20_000)
     with pytest.raises(ValueError, match=r"row 3002 .* '7\.5'"):
         read(saved(text.replace("1,250", "1") + "a;1;7.5\n"), features="w")
+
+
+def test_a_no_break_space_makes_no_new_category():
+    log = {"ad": ["a"] * 3, "click": [1, 1, 0], "w": ["New York", "New\xa0York", "Rome"]}
+    policy = dynucb.fit(log, features="w", **ROLES)
+    assert policy.feature_names == ["intercept", "w=New York", "w=Rome"]
+    assert policy.predict({"w": "New\xa0York"}).mean == policy.predict({"w": "New York"}).mean
