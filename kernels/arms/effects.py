@@ -12,13 +12,15 @@ So a column of ids that mean nothing soon has a v near 0, and does no harm.
 """
 
 from dynucb.kernels.arms.state import BanditState, Expansion, Fit, term_at
-from dynucb.kernels.features.keys import group_of
+from dynucb.kernels.features.keys import group_of, is_number
+from dynucb.kernels.features.vocabulary import feature_at
 from dynucb.kernels.jit.compiling import inline, routine
 from dynucb.kernels.jit.pointers import Ints, view
 
 FIRST_GUESS, GUESS_WEIGHT = 0.25, 8.0  # of v, and the information that it counts as
 LEAST, MOST = 1e-4, 100.0
 MEMORY = 1e6  # the most information that a column keeps, so that its v can change
+NEGLECT, MOST_NEGLECT = 4.0, 4.0  # An arm with less than 1 / NEGLECT of its share gains variance.
 ESTABLISHED = 256.0  # the precision at which a feature may deserve to be an input
 
 
@@ -48,6 +50,24 @@ def sum_effects(policy: BanditState, fit: Fit, row: Expansion) -> tuple[float, f
         effect, own = effect_of(policy, fit, policy.slots[i], policy.pairs[2 * i])
         mean, variance = mean + policy.scaled[i] * effect, variance + policy.scaled[i] ** 2 * own
     return mean, variance
+
+
+@routine
+def neglected_variance(policy: BanditState, fit: Fit, row: Expansion) -> float:
+    """More variance toward the bonus, for categories of which the arm has had few of the rows.
+
+    It does not go by the column's v: what means nothing to one arm may matter to another.
+    """
+    total = 0.0
+    for k in range(row.n_others):
+        i = view(Ints, row.others)[k]
+        key, slot = policy.pairs[2 * i], policy.slots[i]
+        fair = feature_at(policy.vocabulary, slot).count / (NEGLECT * policy.n_tried)
+        tries = 1.0 + (term_at(fit, slot).precision if term_at(fit, slot).key == key else 0.0)
+        if fair > tries and not is_number(key):
+            own = policy.scaled[i] ** 2 / (1.0 / FIRST_GUESS + tries)
+            total += own * min(fair / tries - 1.0, MOST_NEGLECT)
+    return total
 
 
 @routine

@@ -8,7 +8,7 @@ import math
 from dynucb.kernels.arms.basis import expand, look_up, squared_length
 from dynucb.kernels.arms.buffer import keep_row
 from dynucb.kernels.arms.changes import follow_change
-from dynucb.kernels.arms.effects import learn_effects, sum_effects
+from dynucb.kernels.arms.effects import learn_effects, neglected_variance, sum_effects
 from dynucb.kernels.arms.factor import add_row, leverage, weighted_sum
 from dynucb.kernels.arms.refitting import LATEST, review
 from dynucb.kernels.arms.state import (
@@ -83,6 +83,7 @@ def score_arm(policy: BanditState, candidates: Candidates, i: int, shared: float
     own = leverage(arm.fit, x)
     candidates.widths[i] = math.sqrt(noise * (variance + own) + arm.doubt)
     variance += min(own, most_leverage(arm.fit, x))
+    variance += neglected_variance(policy, arm.fit, row) if row.n_others else 0.0
     candidates.scores[i] = mean + bonus(policy, arm, noise, variance)
 
 
@@ -92,6 +93,7 @@ def write_mean(policy: BanditState, candidates: Candidates, i: int, arm: Arm) ->
     row = expand(policy, arm.fit, arm.fit.dim)
     (effects, variance), x = sum_effects(policy, arm.fit, row), view(Singles, row.x)
     candidates.means[i] = arm.fit.level + weighted_sum(arm.fit, x) + effects
+    variance += neglected_variance(policy, arm.fit, row) if row.n_others else 0.0
     candidates.scores[i], candidates.widths[i] = variance + most_leverage(arm.fit, x), -1.0
 
 

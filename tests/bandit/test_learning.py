@@ -202,3 +202,13 @@ def test_it_beats_a_linear_model_on_a_real_table():
     table = pd.read_csv(data_or_skip("tables") / "magic.csv.gz")[:10_000]
     data = dynucb.datasets.classification(table.drop(columns="label"), table["label"], raw=True)
     assert dynucb.simulate(Bandit(seed=0), data.rounds(seed=0)).rewards.mean() > 0.84
+
+
+@pytest.mark.parametrize("seed", range(20, 26))
+def test_a_late_category_finds_an_arm_that_had_been_given_up(seed):
+    random, count = np.random.default_rng(seed), 12_000
+    plans = random.integers(np.where(np.arange(count) < 8000, 2, 4))
+    chances = np.array([[0.5, 0.2], [0.5, 0.2], [0.5, 0.8], [0.5, 0.2]])[plans]
+    rounds = dynucb.Rounds([{"plan": f"p{p}"} for p in plans], random.random((count, 2)) < chances)
+    picks = np.ravel(dynucb.simulate(dynucb.Bandit([0, 1], seed=seed), rounds).indices)
+    assert np.mean(picks[-1000:] == (plans[-1000:] == 2)) > 0.95

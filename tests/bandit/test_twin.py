@@ -153,10 +153,14 @@ def test_between_reviews_it_is_the_exact_posterior(count):
 @pytest.mark.parametrize("count", [12, 200, 8000])
 def test_means_widths_and_scores(count):
     bandit = trained(count)
+    bandit.learn([{"plan": "new"}] * 40, [0.5] * 40, arms=bandit.arms[:1] * 40)
+    counts = dict(bandit.__getstate__()[1]["vocabulary"][:, :2])
     arms, fields = [arm_of(bandit, slot) for slot in range(3)], bandit._engine.state.fields
-    for row in [None, {"age": 1e9, "spend": -5}, *visits(10, 1)]:
+    for row in [None, {"age": 1e9, "spend": -5}, {"plan": "new"}, *visits(10, 1)]:
         others = [effects_of(bandit, arm, encoded(row)) for arm in arms]
-        twin = naive.predict(arms, encoded(row), others, fields.reward_mean, fields.reward_variance)
+        twin = naive.predict(
+            arms, encoded(row), others, counts, fields.reward_mean, fields.reward_variance
+        )
         assert_allclose(bandit.predict(row), twin, 2e-3, 2e-4)
 
 

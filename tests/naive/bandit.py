@@ -122,6 +122,17 @@ def effects(arm, row, columns, known):
             yield key, z * groups.count(group) ** -0.5, variance * total, variance
 
 
+def neglected_variance(arm, row, counts, n_arms):
+    precisions, total = {term[0]: term[2] for term in arm["terms"]}, 0
+    groups = [group_of(key) for key in row[:, 0]]
+    for key, group in zip(row[:, 0], groups, strict=True):
+        if key in counts and key not in arm["keys"] and not is_number(key):
+            tries = 1 + precisions.get(key, 0)
+            neglect = np.clip(counts[key] / (4 * n_arms * tries) - 1, 0, 4)
+            total += neglect / groups.count(group) / (4 + tries)
+    return total
+
+
 def belief(arm, row, others):
     """The mean, and the variances of the regression and of the effects, for a noise of 1."""
     x = expand(arm, inputs(arm, row))[: arm["dim"]]
@@ -129,7 +140,7 @@ def belief(arm, row, others):
     return mean, x @ covariance(arm) @ x, sum(z * z * variance for _, z, _, variance in others)
 
 
-def predict(arms, row, others, reward_mean, reward_variance):
+def predict(arms, row, others, counts, reward_mean, reward_variance):
     """Means, widths and scores. `others` has each arm's `effects`."""
     loss, weight = (sum(arm[name] for arm in arms) for name in ("loss", "weight"))
     shared, results = (loss + 4 * reward_variance) / (weight - len(arms) + 4), []
@@ -140,6 +151,7 @@ def predict(arms, row, others, reward_mean, reward_variance):
         if arm["dim"] > 32:
             unseen = arm["diagonal"][: arm["n_inputs"]] @ inputs(arm, row) ** 2
             leverage = min(leverage, max(0.3, 100 / rows) + unseen)
+        variance += neglected_variance(arm, row, counts, len(arms))
         neglect = max(np.log(weight / len(arms) / rows), 0) / (rows + 1)
         bonus = np.sqrt(1.25**2 * (noise * (leverage + variance) + arm["doubt"]) + noise * neglect)
         gap = max(reward_mean - arm["level"], 0) * 2 * len(arms) / (2 * len(arms) + rows)
