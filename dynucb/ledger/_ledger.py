@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NoReturn, Self
 
 from numpy.typing import ArrayLike
 
@@ -94,26 +94,24 @@ class Ledger:
         For a `Bandit`, ``user=`` says whom it was for, as does a key "user" or "user_id" of the
         context. That lets `forget` find her, and intervals allow for users who come back.
         """
-        decision: Decision = self._choose("select", arguments, keywords)
+        decision: Decision = self._worker.call(self._choose, "select", arguments, keywords)
         return decision
 
     def rank(self, *arguments: Any, **keywords: Any) -> Slate:
         """The policy's `rank`, recorded."""
-        slate: Slate = self._choose("rank", arguments, keywords)
+        slate: Slate = self._worker.call(self._choose, "rank", arguments, keywords)
         return slate
 
     def recommend(self, *arguments: Any, **keywords: Any) -> Slate:
         """A `Recommender`'s `recommend`, recorded."""
-        slate: Slate = self._choose("recommend", arguments, keywords)
+        slate: Slate = self._worker.call(self._choose, "recommend", arguments, keywords)
         return slate
 
     def _choose(self, method: str, arguments: Any, keywords: dict[str, Any]) -> Any:
-        with (worker := self._worker):
-            worker.replica.refresh()
-            made, visit = getattr(worker.caller, method)(*arguments, **keywords)
-            token, now = int.from_bytes(os.urandom(8)) >> 1, time.time()
-            deadline = now + self._timeout
-            number = visit.record(worker.database, made, token, now, deadline, worker.state)
+        (worker := self._worker).replica.refresh()
+        made, visit = getattr(worker.caller, method)(*arguments, **keywords)
+        token, now = int.from_bytes(os.urandom(8)) >> 1, time.time()
+        number = visit.record(worker.database, made, token, now, now + self._timeout, worker.state)
         rename(made, f"{token:016x}{number:016x}")
         return made
 
@@ -134,8 +132,8 @@ class Ledger:
         -------
         Whether it counted. It does not if the id is unknown, rewarded, timed out or erased.
         """
-        with (worker := self._worker):
-            return add_reward(worker.database, worker.replica, id, reward, arm)
+        worker = self._worker
+        return worker.call(add_reward, worker.database, worker.replica, id, reward, arm)
 
     def forget(self, user: IdLike) -> None:
         """Erase a user from the policy, the log and every file of the folder.
@@ -185,9 +183,8 @@ class Ledger:
         query = f"SELECT count(*) FROM decisions WHERE state < {State.CLOSED}"
         with contextlib.suppress(OSError):
             self._worker.settle()
-        with (worker := self._worker):
-            ((pending,),) = worker.database.run(query)
-            return {"learned": worker.replica.learner.n_updates, "pending": pending}
+        ((pending,),) = self._worker.call(self._worker.database.run, query)
+        return {"learned": self._worker.replica.learner.n_updates, "pending": pending}
 
     def decisions(self) -> Iterator[dict[str, Any]]:
         """The log, oldest first, with a dict for each arm that was shown, as for a frame.
@@ -214,6 +211,11 @@ class Ledger:
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a Ledger cannot be pickled or copied. Pass its folder, and open Ledger(folder) there."
+        )
 
     def __fspath__(self) -> str:
         return str(self._folder)

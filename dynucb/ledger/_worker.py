@@ -5,10 +5,10 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from dynucb.journal import (
     FRESH,
@@ -38,16 +38,18 @@ _REFUSED = {
     **dict.fromkeys(["learn", "merge"], "Do it in the function that makes the policy."),
 }
 
+T = TypeVar("T")
 _open: "weakref.WeakSet[Worker]" = weakref.WeakSet()
 
 
 class Worker:
-    """Enter it to use the database or the replica. `_saving` is taken first, and then `_lock`."""
+    """Use its database and replica through `call`. `_saving` is taken first, and then `_lock`."""
 
     def __init__(self, folder: Path, make: Any, settings: dict[str, Any]) -> None:
         self.database, self._lock, self._saving = Database(folder), *_new_locks()
         self._thread: threading.Thread | None = None
-        self._stop, self._is_entered, self._next_save = threading.Event(), False, 0.0
+        self._stop, self._next_save = threading.Event(), 0.0
+        self._is_calling = self._is_saving = self._is_closing = False
         try:
             with exclusive(folder):
                 self.replica, self.settings = open_folder(self.database, make, settings)
@@ -57,31 +59,30 @@ class Worker:
         self._policy: Any = None
         #: That of each new decision.
         self.state, self._next_review = State.WAITING, 0.0
-        self._review_holding()
         _open.add(self)
-        with self:
-            pass
+        self.call(self._review_holding)
 
-    def __enter__(self) -> None:
-        self._lock.acquire()
-        try:
-            if self._is_entered or self._stop.is_set():
-                fault = "is in the middle of a call" if self._is_entered else "is closed"
+    def call(self, action: Callable[..., T], *arguments: Any) -> T:
+        """One thread at a time. It is no context, since Ctrl-C can skip a Python `__exit__`."""
+        with self._lock:
+            if self._is_calling or self._stop.is_set():
+                fault = "is in the middle of a call" if self._is_calling else "is closed"
                 raise ValueError(f"this ledger {fault}")
-            if self._thread is None:
-                arguments = weakref.ref(self), self._stop
-                self._thread = threading.Thread(target=_repeat, args=arguments, daemon=True)
-                self._thread.start()
-            if self._policy is not self.replica.policy:
-                self._adopt()
-            self._is_entered = True
-        except BaseException:
-            self._lock.release()
-            raise
+            try:
+                self._is_calling = True
+                self.database.abandon()  # For that reason, a transaction may be left open.
+                if self._thread is None:
+                    self._start_chores()
+                if self._policy is not self.replica.policy:
+                    self._adopt()
+                return action(*arguments)
+            finally:
+                self._is_calling = False
 
-    def __exit__(self, *error: object) -> None:
-        self._is_entered = False
-        self._lock.release()
+    def _start_chores(self) -> None:
+        thread = threading.Thread(target=_repeat, args=(weakref.ref(self), self._stop), daemon=True)
+        thread.start()
+        self._thread = thread
 
     def _adopt(self) -> None:
         """Have changes that are made on the policy itself go through the database."""
@@ -93,23 +94,23 @@ class Worker:
 
     def settle(self) -> None:
         """Learn all that has happened by now. Other threads get in between batches."""
-        now, has_more = time.time(), True
-        while has_more:
-            with self:
-                try:
-                    has_more = time_out(self.database, now)
-                finally:
-                    self.replica.catch_up()
+        now = time.time()
+        while self.call(self._settle_some, now):
+            pass
+
+    def _settle_some(self, now: float) -> bool:
+        try:
+            return time_out(self.database, now)
+        finally:
+            self.replica.catch_up()
 
     def change(self, method: str, *arguments: Any, **keywords: Any) -> Any:
         change = change_of(self.replica.learner, method, arguments, keywords)
-        with self, self._changing():
-            result = self._add(change)
+        result = self.call(self._changing, partial(self._add, change))
         time.sleep(FRESH)
         return result
 
-    @contextlib.contextmanager
-    def _changing(self) -> Iterator[None]:
+    def _changing(self, action: Callable[[], T]) -> T:
         """A change is tried on the replica first. If it is not then recorded, it is undone."""
         replica = self.replica
         replica.catch_up()
@@ -118,7 +119,7 @@ class Worker:
             with self.database:
                 replica.catch_up()
                 applied, count = replica.applied, len(replica.notes)
-                yield
+                return action()
         except BaseException:
             if applied not in (None, replica.applied):
                 replica.is_stale, replica.notes = True, replica.notes[:count]
@@ -129,21 +130,23 @@ class Worker:
         return self.replica.change(number, change)
 
     def forget(self, user: Any) -> None:
-        name, database = self.caller.name_of(user), self.database
+        name = self.caller.name_of(user)
         with self._checkpointing():
-            numbers, last = _checkpoints.decisions_of(database, text := to_json(name))
-            with self, self._changing():
-                query = "SELECT number FROM decisions WHERE number > ? AND user = ?"
-                numbers += [number for (number,) in database.run(query, last, text)]
-                for number in numbers:
-                    query = f"UPDATE decisions SET state = {State.ERASED} WHERE number = ?"
-                    database.run(query, number)
-                self._add(erasure(name, numbers))
-            _checkpoints.save(database, self.replica, self._lock)
+            found = _checkpoints.decisions_of(self.database, to_json(name))
+            self.call(self._changing, partial(self._erase, name, *found))
+            _checkpoints.save(self.database, self.replica, self._lock)
+
+    def _erase(self, user: Any, numbers: list[int], last: int) -> None:
+        query = "SELECT number FROM decisions WHERE number > ? AND user = ?"
+        numbers += [number for (number,) in self.database.run(query, last, to_json(user))]
+        query = f"UPDATE decisions SET state = {State.ERASED} WHERE number = ?"
+        for number in numbers:
+            self.database.run(query, number)
+        self._add(erasure(user, numbers))
 
     def checkpoint(self, if_due: bool = False) -> None:
         with self._checkpointing(waits=not if_due) as is_held:
-            if is_held and (not if_due or self._is_due()):
+            if is_held and (not if_due or self.call(self._is_due)):
                 start = time.monotonic()
                 try:
                     _checkpoints.save(self.database, self.replica, self._lock)
@@ -154,30 +157,32 @@ class Worker:
     @contextlib.contextmanager
     def _checkpointing(self, waits: bool = True) -> Iterator[bool]:
         with self._saving:
-            with self:  # It refuses if the ledger is closed.
-                pass
-            with exclusive(self.database.folder, waits) as is_held:
-                yield is_held
+            self.call(lambda: None)  # It refuses if the ledger is closed.
+            if self._is_saving:  # It would wait for itself.
+                raise ValueError("this ledger is in the middle of a call")
+            try:
+                self._is_saving = True
+                with exclusive(self.database.folder, waits) as is_held:
+                    yield is_held
+            finally:
+                self._is_saving = False
 
     def _is_due(self) -> bool:
-        with self:
-            settings, replica = self.database.settings(), self.replica
-            unsaved, age = replica.applied - settings["saved"], time.time() - settings["saved_at"]
-            replica.has_erased &= unsaved > 0
-            is_urgent = replica.has_erased or unsaved > _EVENTS_TO_SAVE
-            period = self.settings["checkpoint_every"] if unsaved > 0 else _idle_period(settings)
-            return not 0 <= age < period or (is_urgent and time.monotonic() > self._next_save)
+        settings, replica = self.database.settings(), self.replica
+        unsaved, age = replica.applied - settings["saved"], time.time() - settings["saved_at"]
+        replica.has_erased &= unsaved > 0
+        is_urgent = replica.has_erased or unsaved > _EVENTS_TO_SAVE
+        period = self.settings["checkpoint_every"] if unsaved > 0 else _idle_period(settings)
+        return not 0 <= age < period or (is_urgent and time.monotonic() > self._next_save)
 
     def do_chores(self) -> None:
         self.settle()
-        self._write_notes()
-        with self:
-            self._review_holding()
-        if self._is_due():
+        self.call(self._write_notes)
+        self.call(self._review_holding)
+        if self.call(self._is_due):
             self.checkpoint(if_due=True)
         if self.database.log_size() > _LONG_LOG:
-            with self:
-                self.database.empty_log(0)
+            self.call(self.database.empty_log, 0)
 
     def _review_holding(self) -> None:
         if time.monotonic() >= self._next_review:
@@ -186,28 +191,33 @@ class Worker:
             self._next_review = time.monotonic() + min(self.settings["timeout"], _REVIEW)
 
     def _write_notes(self) -> None:
-        with self:
-            if notes := self.replica.notes:
-                with self.database:
-                    for note in notes:
-                        self.database.run("INSERT OR IGNORE INTO notes VALUES (?, ?, ?)", *note)
-                notes.clear()
+        if notes := self.replica.notes:
+            with self.database:
+                for note in notes:
+                    self.database.run("INSERT OR IGNORE INTO notes VALUES (?, ?, ?)", *note)
+            notes.clear()
 
     def close(self) -> None:
-        """The database has all that was acknowledged. The checkpoint only speeds the next start."""
+        """The database has all that was acknowledged. The checkpoint only speeds the next start.
+
+        With a lock in hand, its flag is set only if a signal's handler has interrupted this thread.
+        """
         with self._lock:
-            if self._stop.is_set():
-                return
-            if self._is_entered:  # A signal's handler has called, in the middle of a call.
-                self._stop.set()
+            if self._is_calling:
+                if not self._is_closing:
+                    self._stop.set()
                 return
         with self._saving:
+            if self._is_closing or self._stop.is_set():
+                return
+            if self._is_saving:
+                self._stop.set()
+                return
             try:
+                self._is_closing = True
                 self.settle()
-                self._write_notes()
-                with self:
-                    is_saved = self.replica.applied <= self.database.settings()["saved"]
-                if is_saved:
+                self.call(self._write_notes)
+                if self.replica.applied <= self.call(self.database.settings)["saved"]:
                     with self._checkpointing():
                         _checkpoints.apply_retention(self.database, self._lock)
                 else:

@@ -228,7 +228,7 @@ def test_an_interrupt_in_the_middle_of_learning_loses_and_repeats_nothing(folder
 def test_a_worker_that_fell_behind_two_checkpoints_catches_up(folder):
     with Ledger(folder, bandit) as first, Ledger(folder) as slow:
         policy = slow.policy
-        with slow._worker:
+        with slow._worker._lock:
             for _ in range(3):
                 play(first, "bandit", 10)
                 first.checkpoint()
