@@ -10,6 +10,8 @@ from dynucb.report._charts import duration
 from dynucb.report._tally import Tally
 
 _CERTAIN_SHARE = 0.05
+_LEAST_COVERED = 0.8  # of a uniform choice's picks, that the log must stand for
+_ROUNDING = 1e-9  # of the mean reward. A smaller difference is none.
 _EXPLORE = "ledger.policy.set_params(explore=dynucb.EpsilonGreedy(0.05))"
 
 
@@ -29,8 +31,14 @@ def gain_of(tally: Tally) -> Gain | str:
             "no chance, so the log cannot say what they would have earned. To find out, let it "
             f"explore: {_EXPLORE}."
         )
-    users = tally.users[is_known] if tally.has_users else None
-    return gain_over_uniform(tally.first_rewards[is_known], tally.weights[is_known], users)
+    rewards, weights = tally.first_rewards[is_known], tally.weights[is_known]
+    gain = gain_over_uniform(rewards, weights, tally.users[is_known] if tally.has_users else None)
+    if not gain.is_supported and weights.mean() < _LEAST_COVERED:
+        return (
+            "The policy has tried other arms than its favourite too seldom for the log to say what "
+            f"they would have earned. More traffic helps, and so does more exploration: {_EXPLORE}."
+        )
+    return gain
 
 
 def figures(estimate: Estimate, width: float, sign: str = "") -> tuple[str, str]:
@@ -44,7 +52,7 @@ def verdict(gain: Gain | str) -> str:
     if isinstance(gain, str):
         return "The gain over a uniform choice is not known yet."
     _, low, high = gain.difference
-    if low > 0 or high < 0:
+    if max(low, -high) > _ROUNDING * abs(gain.logged.value):
         return f"The policy earns {'more' if low > 0 else 'less'} than a uniform choice would."
     return "The log cannot yet tell the policy from a uniform choice."
 

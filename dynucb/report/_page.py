@@ -93,7 +93,7 @@ def _gain(tally: Tally, gain: Gain | str) -> Iterator[Markup]:
     if isinstance(gain, str):
         yield tag("p", gain)
         return
-    width = gain.difference.high - gain.difference.low
+    width = max(gain.difference.high - gain.difference.low, 1e-3 * abs(gain.logged.value))
     rows = [
         ("This policy, as logged", *figures(gain.logged, width)),
         ("A uniform choice, estimated", *figures(gain.uniform, width)),
