@@ -5,6 +5,7 @@ adds its uncertainty and the items' effects, and leaves out 200 items.
 """
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -93,8 +94,9 @@ def race(size: Size, real: np.ndarray | None, turns: int) -> Timing:
         "faiss batch": partial(index.search, tastes[:BATCH], K),
         "batch": partial(trained.recommend_many, range(BATCH), K, exclude=seen[:BATCH]),
     }
-    seconds = {name: each / len(some) for name, each in interleaved(singles, turns).items()}
-    seconds |= {name: each / BATCH for name, each in interleaved(batches, turns // 3).items()}
+    timed = partial(interleaved, clock=time.process_time)
+    seconds = {name: each / len(some) for name, each in timed(singles, turns).items()}
+    seconds |= {name: each / BATCH for name, each in timed(batches, turns // 3).items()}
     return Timing(size, "random" if real is None else "MiniLM", seconds)
 
 

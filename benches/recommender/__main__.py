@@ -25,7 +25,9 @@ def main() -> None:
     given = parser.parse_args()
     root, seeds, tables = given.data, TUNING if given.tuning else FRESH, {}
     for figure in (
-        chain(scale.rounds(), scale.growth(), scale.memory()) if "scale" in given.only else ()
+        chain(scale.rounds(), scale.growth(), scale.refits(), scale.memory())
+        if "scale" in given.only
+        else ()
     ):
         print(figure, flush=True)
     if "countries" in given.only:

@@ -14,8 +14,9 @@ from dynucb import AutoUCB, Recommender, Rounds
 from dynucb.datasets import TaggedItems
 
 SIZES = 8, 16, 24, 32, 48, 64  # of a hand-picked PCA
-#: The best of the grid in `vowpal_grid`, on LastFM with seed 0.
-VOWPAL = "--cb_explore_adf --cb_type mtr --epsilon 0.02 -l 0.1 -q ut -q ui -b 24"
+#: The best of eight settings on LastFM with seed 0: -l from 0.01 to 0.5, epsilon from 0 to 0.05,
+#: and SquareCB.
+VOWPAL = "--cb_explore_adf --cb_type mtr --epsilon 0.02 -l 0.03 -q ut -q ui -b 24"
 
 
 def described(count: int, features: Any) -> Recommender:

@@ -52,7 +52,9 @@ def rounds() -> Iterator[Figure]:
         return lambda: play(next(parts))
 
     plays = {"Recommender": recommend, "AutoUCB": select, "AutoUCB with effects": select_by_ids}
-    seconds = interleaved({name: in_turns(play) for name, play in plays.items()}, TURNS)
+    seconds = interleaved(
+        {name: in_turns(play) for name, play in plays.items()}, TURNS, time.process_time
+    )
     own = seconds.pop("Recommender")
     yield Figure("A round among 25 items", 1e6 * own / ROUNDS, "µs")
     for name, rival in seconds.items():
@@ -60,7 +62,7 @@ def rounds() -> Iterator[Figure]:
 
 
 def growth() -> Iterator[Figure]:
-    """One item a call, with a row learned after each."""
+    """One item a call, with a row learned after each. The clock is the processor's."""
     items = unit_vectors(1_020_000, 64)
     for first, stop in (0, 20_000), (1_000_000, len(items)):
         recommender, seconds = Recommender(seed=0), []
@@ -69,14 +71,28 @@ def growth() -> Iterator[Figure]:
         recommender.learn([0], [-1], [1.0])
         gc.collect()
         for item in range(first, stop):
-            start = time.perf_counter()
+            start = time.process_time()
             recommender.add_items([item], items[item : item + 1])
-            seconds.append(time.perf_counter() - start)
+            seconds.append(time.process_time() - start)
             recommender.learn([item % 1000], [item], [item % 3 == 0])
         name = f"Adding one item to {first:,} and more"
         yield Figure(f"{name}: the median", 1e3 * np.median(seconds), "ms", most=1)
         yield Figure("  the 99.9th percentile", 1e3 * np.quantile(seconds, 0.999), "ms")
         yield Figure("  the longest", 1e3 * max(seconds), "ms")
+
+
+def refits() -> Iterator[Figure]:
+    """A small catalogue that grows under many users, whose evidence must follow its projection."""
+    recommender, items, seconds = Recommender(seed=0), unit_vectors(6000, 384), []
+    recommender.add_items(range(300), items[:300])
+    rows = np.arange(200_000)
+    recommender.learn(rows % 20_000, rows % 293, rows % 11 == 0)
+    for item in range(300, len(items)):
+        start = time.process_time()
+        recommender.add_items([item], items[item : item + 1])
+        seconds.append(time.process_time() - start)
+    yield Figure("From 300 items to 6,000, with 20,000 users: the longest", max(seconds), "s")
+    yield Figure("  calls over 0.1 s", sum(each > 0.1 for each in seconds))
 
 
 def memory() -> Iterator[Figure]:

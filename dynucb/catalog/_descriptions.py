@@ -188,7 +188,9 @@ class Descriptions:
 
     def _by_chunk(self, slots: IntArray) -> Iterator[tuple[int, IntArray, IntArray]]:
         """Each chunk that has some of the slots, which of them those are, and their rows in it."""
-        if len(self.keys) and len(slots):
+        if len(self.keys) and len(slots) == 1:
+            yield slots.item() // self._height, np.zeros(1, np.int64), slots % self._height
+        elif len(self.keys) and len(slots):
             numbers, rows = np.divmod(slots, self._height)
             order = np.argsort(numbers, kind="stable")
             for some in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
