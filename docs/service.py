@@ -56,13 +56,13 @@ def choose(ledger: dynucb.Ledger, visit: Visit) -> dynucb.Decision | dynucb.Slat
 
 
 def create_app() -> FastAPI:
-    """The service, with its settings from the environment."""
-    ledger = dynucb.Ledger(
-        os.environ.get("SERVICE_FOLDER", "service-data"),
-        new_policy,
-        timeout=float(os.environ.get("SERVICE_TIMEOUT", "3600")),
-        checkpoint_every=float(os.environ.get("SERVICE_CHECKPOINT_EVERY", "300")),
-    )
+    """The service, with its settings from the environment, or else from its folder."""
+    settings: dict[str, Any] = {
+        name: float(text)
+        for name in ("timeout", "checkpoint_every")
+        if (text := os.environ.get(f"SERVICE_{name.upper()}"))
+    }
+    ledger = dynucb.Ledger(os.environ.get("SERVICE_FOLDER", "service-data"), new_policy, **settings)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
