@@ -10,7 +10,7 @@ import numpy as np
 from dynucb.explorers import Explorer, export_explorer, restore_explorer, rule_of
 from dynucb.features import as_row, as_rows
 from dynucb.journal._json import from_json, to_json
-from dynucb.policies import Bandit, Recommender, engine_of
+from dynucb.policies import Bandit, Recommender, engine_of, fixed_changes
 from dynucb.validation import as_id, as_ids, read_pairs, refuse_masked
 
 #: The methods of a policy that go through its ledger, and what each is called in a report.
@@ -80,6 +80,8 @@ def change_of(policy: Any, method: str, positional: Any, keywords: dict[str, Any
     for name, value in named:
         is_keywords = signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
         arguments |= value if is_keywords else {name: value}
+    if method == "set_params":
+        _refuse_fixed(policy, arguments)
     if isinstance(table := arguments.get("features"), np.ndarray) and table.dtype.kind in "biuf":
         refuse_masked("features", arguments.pop("features"))
         np.save(stream := io.BytesIO(), np.asarray(table), allow_pickle=False)
@@ -94,6 +96,16 @@ def change_of(policy: Any, method: str, positional: Any, keywords: dict[str, Any
             "parts, or in the function that makes the policy."
         )
     return Change(text, data)
+
+
+def _refuse_fixed(policy: Any, settings: dict[str, Any]) -> None:
+    """These make a new model, which without a seed would start differently in each process."""
+    changed = fixed_changes(type(policy).__name__, policy.get_params(), settings, 0)
+    if fixed := [name for name in changed if name not in ("floors", "caps")]:
+        raise ValueError(
+            f"{fixed[0]} cannot change in a ledger. Make a new policy, and save it in the folder "
+            "as policy.npz while no process has that open."
+        )
 
 
 def _descriptions(name: str, features: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """Make a folder, migrate an old one, or open one as it is. The caller holds `exclusive`."""
 
+import copy
 from typing import Any
 
 from dynucb.journal import (
@@ -15,7 +16,7 @@ from dynucb.journal import (
 from dynucb.ledger._checkpoints import delete_leftovers
 from dynucb.logs import EncodedPolicy, restore_encoded
 from dynucb.notices import warn
-from dynucb.policies import engine_of, is_learner
+from dynucb.policies import Redirect, engine_of, is_learner
 from dynucb.validation import flag, one_of, real_number, stable_hash, whole_number
 
 DEFAULTS = {
@@ -88,7 +89,8 @@ def _made(make: Any) -> Any:
             "a ledger needs a policy that can be saved, such as a Bandit, a Recommender or a "
             f"LinUCB, but it got {policy!r:.80}"
         )
-    return policy
+    is_taken = isinstance(learner_of(policy).update, Redirect)  # by another ledger
+    return copy.deepcopy(policy) if is_taken else policy
 
 
 def _subclass_of(policy: Any) -> str | None:

@@ -1,5 +1,6 @@
 """Ask each kind of policy for a choice with its own arguments, and note what it was asked."""
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from dynucb.features import as_row, read_features
@@ -10,7 +11,6 @@ from dynucb.validation import Id, as_id, as_ids
 
 MOST_ARMS, MOST_ITEMS = 1000, 200  # that are listed: of an offer, and of a whole catalogue
 MOST_NUMBERS = 4096  # of a table of candidates that is kept
-_USER_KEYS = "user", "user_id"
 
 Made: TypeAlias = tuple[Any, Visit]
 
@@ -18,6 +18,20 @@ Made: TypeAlias = tuple[Any, Visit]
 def _kept(arms: Any) -> Any:
     """An iterator could not be read twice."""
     return list(arms) if hasattr(arms, "__next__") else arms
+
+
+def _user_in(context: Mapping[Any, Any]) -> str | None:
+    """The first of "user" and "user_id" that is an id. A dict about her may have an "id"."""
+    for key in "user", "user_id":
+        if (value := context.get(key)) is None:
+            continue
+        try:
+            if text := text_of(value):
+                return text
+        except TypeError:  # It is no single value.
+            if isinstance(value, Mapping) and (inner := _user_in({key: value.get("id")})):
+                return inner
+    return None
 
 
 class Caller:
@@ -86,10 +100,7 @@ class _BanditCaller(Caller):
 
     def _before(self, context: Any, user: Any, arms: Any) -> Visit:
         row = context if type(context) is dict else as_row("context", context)
-        if user is not None:
-            user = self.name_of(user)
-        elif (named := row.get(_USER_KEYS[0], row.get(_USER_KEYS[1]))) is not None:
-            user = text_of(named) or None
+        user = _user_in(row) if user is None else self.name_of(user)
         return Visit(user, row, self._offer(self._eligible(arms)))
 
 

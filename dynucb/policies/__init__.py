@@ -39,4 +39,4 @@ from dynucb.policies._protocol import (
     show,
 )
 from dynucb.policies._recommender import Recommender
-from dynucb.policies._settings import describe, summary_table
+from dynucb.policies._settings import describe, fixed_changes, summary_table

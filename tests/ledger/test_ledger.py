@@ -78,6 +78,7 @@ def test_bad_input_is_refused_and_changes_nothing(folder):
             (lambda: ledger.recommend("ann"), "no catalogue"),
             (lambda: ledger.add_items([1]), "no method add_items"),
             (lambda: ledger.add_arm("milk"), "by arm"),
+            (lambda: ledger.policy.set_params(ridge=9), "cannot change in a ledger"),
             (lambda: ledger.policy.update(one, 1), "ledger.reward"),
             (lambda: ledger.policy.learn(TABLE, [0, 0, 1]), "only this process"),
         ]:
@@ -336,3 +337,21 @@ def test_an_erasure_that_failed_is_completed_by_the_next_checkpoint(folder, monk
             assert not list(ledger.decisions())
         ledger.checkpoint()
         assert not files_with(folder, "her name")
+
+
+def test_one_ledgers_policy_can_start_another(folder, tmp_path):
+    with Ledger(folder, bandit) as old, Ledger(tmp_path / "new", old.policy) as new:
+        play(old, "bandit", 2)
+        play(new, "bandit", 3)
+        assert (old.policy.n_updates, new.policy.n_updates) == (2, 3)
+        with pytest.raises(TypeError, match="Pass its folder"):
+            pickle.dumps(old)
+
+
+def test_a_bandits_user_is_found_beside_a_description_of_her(folder):
+    with Ledger(folder, bandit) as ledger:
+        for about in None, "", {"age": 31}, ["new"]:
+            ledger.select({"user": about, "user_id": 7})
+        ledger.select({"user": {"id": 7, "age": 31}})
+        ledger.select({"user": {"age": 31}})
+        assert [row["user"] for row in ledger.decisions()] == ["7"] * 5 + [None]
