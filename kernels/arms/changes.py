@@ -10,6 +10,7 @@ from dynucb.kernels.monitors.change import LEVEL, share_to_keep
 SHORTEST = 8  # rows since a change
 FEWEST_TRIES = 32.0  # rows for which another arm is in doubt
 PATIENCE = 4.0  # After a jump, so many more for each row that it took to notice.
+RECORD, PAYING_TRIES = 2.5, 24.0  # times the largest kept reward; rows that pay, to try an arm
 CALM = 1e3  # Against so many deviations no error is wild, which dates a jump most sharply.
 
 
@@ -95,3 +96,48 @@ def follow_change(policy: BanditState, arm: Arm, deviation: float, shift: float)
     fade(policy, arm, share_to_keep(freedom_of(arm.fit) / arm.fit.weight, squared_shift), count)
     arm.settled = arm.doubt = arm.doubted = 0.0
     review(policy, arm)
+
+
+@routine
+def follow_record(policy: BanditState, arm: Arm, reward: float) -> None:
+    """After a reward far above all that are kept, this arm and the leading ones are tried.
+
+    If rewards have grown, an arm with few rows soon has the highest mean, whichever is best. It
+    would then keep the traffic, and no detector would fire.
+    """
+    for i in range(arm.n_rows):  # Nearly always, one of the latest settles it.
+        if RECORD * arm.rewards[arm.n_rows - 1 - i] >= reward:
+            return
+    rows = paying = 0.0
+    for slot in range(policy.n_slots):
+        other = arm_at(policy, slot)
+        for i in range(other.n_rows if has_learned(other) else 0):
+            if RECORD * other.rewards[i] >= reward:
+                return
+            rows, paying = rows + 1.0, paying + (other.rewards[i] > 0.0)
+    if paying < FEWEST_TRIES:
+        return
+    for slot in range(policy.n_slots):
+        other, share = arm_at(policy, slot), 0.5 * policy.total_weight / policy.n_tried
+        if has_learned(other) and (other.fit.weight > share or address(other) == address(arm)):
+            other.doubt = max(other.doubt, reward * reward)
+            other.doubted = max(PAYING_TRIES * rows / paying, FEWEST_TRIES)
+
+
+@routine
+def has_grown(arm: Arm, reward: float) -> bool:
+    """Whether a few recent rewards are of this size, and all earlier ones far smaller.
+
+    The detector can miss that: the first of them swells the noise, and hides the others.
+    """
+    count = age = 0
+    paying = 0.0
+    for i in range(arm.n_rows):
+        earlier = arm.rewards[arm.n_rows - 1 - i]
+        if RECORD * earlier >= reward:
+            count, age, paying = count + 1, i, 0.0
+            if count > 2 * SHORTEST:
+                return False
+        else:
+            paying += earlier > 0.0
+    return count >= SHORTEST and paying >= SHORTEST and arm.n_rows >= 2 * age

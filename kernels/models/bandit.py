@@ -7,7 +7,7 @@ import math
 
 from dynucb.kernels.arms.basis import expand, look_up, squared_length
 from dynucb.kernels.arms.buffer import keep_row
-from dynucb.kernels.arms.changes import follow_change
+from dynucb.kernels.arms.changes import follow_change, follow_record, has_grown
 from dynucb.kernels.arms.effects import learn_effects, neglected_variance, sum_effects
 from dynucb.kernels.arms.factor import add_row, leverage, weighted_sum
 from dynucb.kernels.arms.refitting import LATEST, review
@@ -205,6 +205,9 @@ def learn_raw(
         if policy.adapts:
             surprise = math.copysign(math.sqrt(loss / max(weight, 1.0)), error)
             shift = watch(arm.detector, surprise / deviation)
+            if reward > max(policy.reward_mean, 0.0) and not shift:
+                follow_record(policy, arm, reward)
+                shift = 1.0 if arm.doubt and has_grown(arm, reward) else 0.0
     else:
         arm.due, arm.interval = 0.0, LATEST
     keep_row(policy, arm, reward, weight, error)

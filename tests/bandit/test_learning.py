@@ -116,6 +116,15 @@ def test_when_all_rewards_jump_no_arm_is_left_behind(times, plus):
         assert np.mean((picks == means.argmax(axis=1))[6000:]) > 0.8
 
 
+@pytest.mark.parametrize("times", [3, 10, 1000])
+def test_when_rewards_grow_an_arm_with_few_rows_does_not_keep_the_traffic(times):
+    for seed in range(200, 210):
+        paid = 1.0 * (np.random.default_rng(seed).random((8000, 3)) < [0.3, 0.4, 0.5])
+        paid[4000:] *= times
+        picks = dynucb.simulate(Bandit(seed=seed), dynucb.Rounds([{}] * 8000, paid)).indices
+        assert np.mean(picks[6000:] == 2) > 0.8
+
+
 def test_a_unique_id_and_a_unix_time_do_little_harm():
     rows = visits(5000)
     noisy = [row | {"request": f"r{t}", "at": 1.7e9 + 13 * t} for t, row in enumerate(rows)]

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import dynucb
 from dynucb import Bandit
 from dynucb.engine import read_raw_row
 from dynucb.engine._arm_memory import write_arm
 from dynucb.engine._raw_transfers import _matrix
-from dynucb.kernels.arms.changes import jump_of, rows_since_change
+from dynucb.kernels.arms.changes import has_grown, jump_of, rows_since_change
 from dynucb.kernels.arms.state import Arm, BanditState, arm_at
 from dynucb.kernels.features.vocabulary import CAPACITY, OPEN
 from dynucb.kernels.jit.compiling import entry
@@ -34,6 +35,11 @@ def _rows_since_change(arm: Arm, shift: float) -> int:
 @entry
 def _jump(policy: BanditState, count: int, out: Floats) -> None:
     out[0], out[1] = jump_of(policy, arm_at(policy, 0), count)
+
+
+@entry
+def _has_grown(policy: BanditState, reward: float) -> int:
+    return has_grown(arm_at(policy, 0), reward)
 
 
 def encoded(row):
@@ -189,3 +195,27 @@ def test_the_size_of_a_jump(rise, doubt):
     bandit._engine_model.write(0, arm_of(bandit) | {"doubt": doubt}, solves=False)
     _jump(bandit._engine.state.address, 12, out.ctypes.data)
     assert_allclose(out, naive.jump(arm_of(bandit), [arm_of(bandit, 1), arm_of(bandit, 2)], 12))
+
+
+@pytest.mark.parametrize("times", [2.4, 2.6])
+def test_a_record_puts_the_leading_arms_in_doubt(times):
+    bandit = trained()
+    arms = [arm_of(bandit, slot) for slot in range(3)]
+    reward = times * max(arm["rewards"].max() for arm in arms)
+    bandit.learn(None, [reward], arms=["p"])
+    tries = naive.tries_after_record(arms, reward)
+    assert (tries > 0) == (times > 2.5)
+    assert_allclose(
+        [arm_of(bandit, 1)[k] for k in ("doubted", "doubt")], [tries, bool(tries) * reward**2]
+    )
+
+
+def test_whether_rewards_have_grown():
+    random, found = np.random.default_rng(0), []
+    for _ in range(60):
+        early, late = random.integers(5, 60), random.integers(5, 40)
+        rewards = np.repeat([1, 10], [early, late]) * (random.random(early + late) < 0.5)
+        bandit = dynucb.Bandit(adapt=False).learn(None, rewards, arms=[0] * len(rewards))
+        found.append(naive.has_grown(rewards, 10))
+        assert _has_grown(bandit._engine.state.address, 10.0) == found[-1]
+    assert 5 < sum(found) < 55

@@ -177,3 +177,19 @@ def jump(arm, others, count):
         level = max(level, np.average(levels, weights=sizes))
         variance = max(variance, sum(losses) / sum(sizes))
     return max(np.average(rewards[-count:], weights=weights[-count:]) - level, 0) ** 2, variance
+
+
+def tries_after_record(arms, reward):
+    """For how many rows the leading arms are in doubt, or 0 if the reward is no record."""
+    kept = np.concatenate([arm["rewards"] for arm in arms])
+    is_record = reward > 2.5 * kept.max() and np.sum(kept > 0) >= 32
+    return max(24 / np.mean(kept > 0), 32) if is_record else 0
+
+
+def has_grown(rewards, reward):
+    large = np.flatnonzero(2.5 * rewards >= reward)
+    if not 8 <= len(large) <= 16:
+        return False
+    return np.sum(rewards[: large[0]] > 0) >= 8 and len(rewards) >= 2 * (
+        len(rewards) - 1 - large[0]
+    )
