@@ -1,9 +1,10 @@
 """The figures of docs/ledger.md, each beside its target. The exit code is 1 if any is missed.
 
-python -m benches.ledger [--only cost growth kills holding coverage]
+python -m benches.ledger [--only cost growth kills delay holding coverage]
 """
 
 import argparse
+import multiprocessing
 import sqlite3
 import sys
 import tempfile
@@ -144,6 +145,32 @@ def kills(folder: Path) -> Iterator[Figure]:
     yield Figure("Of these, lost or learned twice", outcome.faults, most=0)
 
 
+def _reward_flat_out(folder: Path) -> None:
+    """A reward is the time at which it was sent."""
+    with Ledger(folder, Bandit) as ledger:
+        for _ in range(5 * ROUNDS):
+            ledger.reward(ledger.select().id, time.monotonic())
+
+
+class _Listening(Bandit):
+    def update(self, decision: Any, reward: Any, *, weight: Any = 1.0) -> None:
+        self.longest = max(getattr(self, "longest", 0.0), time.monotonic() - reward)
+
+
+def delay(folder: Path) -> Iterator[Figure]:
+    with Ledger(folder, _Listening([0, 1])) as ledger:
+        policy, context = ledger.policy, multiprocessing.get_context("spawn")
+        for worker in (
+            workers := [context.Process(target=_reward_flat_out, args=[folder]) for _ in range(3)]
+        ):
+            worker.start()
+        for worker in workers:
+            worker.join()
+    yield Figure(
+        "The longest until an idle worker learns, beside 3 busy ones", policy.longest, "s", most=1
+    )
+
+
 def holding(_: Path) -> Iterator[Figure]:
     """Only clicks are sent, and 3,000 decisions are pending. No database is needed for this."""
     for name, first_held in {"hold=False": 10**9, "by default": 4000, "hold=True": 0}.items():
@@ -183,7 +210,7 @@ def coverage(_: Path) -> Iterator[Figure]:
 
 
 def main() -> int:
-    groups = {group.__name__: group for group in (cost, growth, kills, holding, coverage)}
+    groups = {group.__name__: group for group in (cost, growth, kills, delay, holding, coverage)}
     parser = argparse.ArgumentParser("python -m benches.ledger", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=groups, default=groups)
     missed = False

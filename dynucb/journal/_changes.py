@@ -55,14 +55,16 @@ class Change(NamedTuple):
         return from_json(self.text)[1]["decisions"] if is_erasure else None
 
 
-def erasure(user: Any, decisions: list[int]) -> Change:
-    return Change(to_json(["forget", {"user": user, "decisions": decisions}]))
+def erasure(user: Any, decisions: list[int], has_expired: bool) -> Change:
+    """If some of the log `has_expired`, she may have had other decisions."""
+    arguments = {"user": user, "decisions": decisions, "has_expired": has_expired}
+    return Change(to_json(["forget", arguments]))
 
 
-def _forget(policy: Any, user: Any, decisions: list[int]) -> None:
+def _forget(policy: Any, user: Any, decisions: list[int], has_expired: bool) -> None:
     """A policy that keeps nothing by user has only sums over all of them."""
     if isinstance(policy, Bandit):
-        if decisions:
+        if decisions or has_expired:
             policy.erase_rows()
     elif isinstance(policy, Recommender) or engine_of(policy).per == "user":
         policy.forget(user)

@@ -97,7 +97,9 @@ def apply_retention(database: Database, lock: threading.RLock) -> None:
                 if state < State.CLOSED or (deadline > oldest and number > surplus):
                     break
                 count, end = count + 1, number
-            database.run("DELETE FROM decisions WHERE number <= ?", end)
+            if count:
+                database.run("DELETE FROM decisions WHERE number <= ?", end)
+                database.set(has_expired=True)
             if count < _BATCH:
                 cut = f"SELECT event FROM notes ORDER BY event DESC LIMIT 1 OFFSET {_MOST_NOTES}"
                 database.run(f"DELETE FROM notes WHERE event <= ({cut})")

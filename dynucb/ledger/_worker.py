@@ -142,7 +142,7 @@ class Worker:
         query = f"UPDATE decisions SET state = {State.ERASED} WHERE number = ?"
         for number in numbers:
             self.database.run(query, number)
-        self._add(erasure(user, numbers))
+        self._add(erasure(user, numbers, "has_expired" in self.database.settings()))
 
     def checkpoint(self, if_due: bool = False) -> None:
         with self._checkpointing(waits=not if_due) as is_held:

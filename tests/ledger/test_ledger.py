@@ -306,6 +306,24 @@ def test_forget_leaves_her_in_no_file_and_no_worker(folder, kind):
             assert len(np.load(folder / "policy.npz")["arm_rewards"]) == 1
 
 
+def test_a_bandit_erases_its_rows_if_it_may_have_hers(folder):
+    with Ledger(folder, bandit) as ledger:
+        play(ledger, "bandit", 20)
+        ledger.forget("a stranger")
+        assert len(np.load(folder / "policy.npz")["arm_rewards"]) == 20
+    with Ledger(folder, max_decisions=1) as ledger:
+        ledger.checkpoint()
+        ledger.forget("user 0")
+        assert len(np.load(folder / "policy.npz")["arm_rewards"]) == 0
+
+
+def test_an_idle_worker_learns_without_a_call(folder):
+    with Ledger(folder, bandit) as first, Ledger(folder) as idle:
+        policy = idle.policy
+        play(first, "bandit", 5)
+        eventually(lambda: policy.n_updates == 5)
+
+
 def test_no_copy_of_a_row_outlives_its_erasure(folder, wait):
     """Rows of all sizes, rewarded in any order, while retention moves the oldest about."""
     draw, waiting = random.Random(0), []
