@@ -19,7 +19,7 @@ from dynucb.logs import wrap_encoded
 from dynucb.policies import take_snapshot
 from dynucb.storage import write
 
-_BATCH = 5000  # decisions that are deleted in a transaction
+_BATCH = 5000  # decisions that are searched or deleted at a time
 _MOST_NOTES = 1000
 _BLANK = ", ".join(
     f"{column} = CASE WHEN {column} NOTNULL THEN zeroblob(length({column})) END"
@@ -72,11 +72,13 @@ def _drop_events(database: Database, saved: int) -> None:
 
 def decisions_of(database: Database, user: str) -> tuple[list[int], int]:
     """The numbers of her decisions, and the last number that was searched. It locks nothing."""
+    query, found = "SELECT number FROM decisions WHERE number BETWEEN ? AND ? AND user = ?", []
     with contextlib.closing(Database(database.folder, "ro")) as reader:
-        ((last,),) = reader.run("SELECT ifnull(max(number), 0) FROM decisions")
-        found = reader.run(
-            "SELECT number FROM decisions WHERE user = ? AND number <= ?", user, last
+        ((first,),), ((last,),) = (
+            reader.run(f"SELECT ifnull({end}(number), 0) FROM decisions") for end in ("min", "max")
         )
+        for start in range(first, last + 1, _BATCH):  # One long read would swell SQLite's log.
+            found += reader.run(query, start, min(start + _BATCH - 1, last), user)
     return [number for (number,) in found], last
 
 
