@@ -6,7 +6,7 @@ GUARD = $(DEV)/python -m benches.guard $(if $(value BENCH),--bench "$$BENCH_PATT
 export BENCH_PATTERN := $(value BENCH)
 
 .PHONY: demo test test-avx2 test-hosts lint test-install targets targets-hosts bench clean
-.PHONY: bench-quick bench-history docs peers
+.PHONY: bench-quick bench-history docs peers targets-bandit
 
 demo: .venv-demo/ready
 	.venv-demo/bin/dynucb demo
@@ -41,6 +41,10 @@ test-install:
 # The figures of docs/performance.md. DATA is the folder that holds LastFM and Delicious.
 targets: .venv/ready
 	$(DEV)/python -m benches.targets $(if $(DATA),--data $(DATA))
+
+# The figures of docs/bandit.md. TABLES is a folder of CSV files whose last column is the label.
+targets-bandit: .venv-peers/ready
+	.venv-peers/bin/python -m benches.bandit $(if $(TABLES),--tables $(TABLES))
 
 # The figures of docs/coming-from.md.
 targets-hosts: .venv-hosts/ready
