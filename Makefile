@@ -4,21 +4,27 @@ DEV := .venv/bin
 GUARD = $(DEV)/python -m benches.guard $(if $(value BENCH),--bench "$$BENCH_PATTERN")
 # It goes by the environment, so that a regex may hold quotes and dollars.
 export BENCH_PATTERN := $(value BENCH)
+# Modules are compiled as they are first imported, and the tests start hundreds of interpreters.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-avx2 test-hosts lint test-install targets targets-hosts bench clean
+.PHONY: demo warm test test-avx2 test-hosts lint test-install targets targets-hosts bench clean
 .PHONY: bench-quick bench-history docs peers targets-bandit
 
 demo: .venv-demo/ready
 	.venv-demo/bin/dynucb demo
 
-# The tests on Ray run in one process, so that they share one cluster.
-test: .venv/ready
-	$(DEV)/pytest -q -n auto --dist worksteal -m "not ray"
+# Otherwise each process of the tests would compile the same kernels.
+warm: .venv/ready
+	$(DEV)/dynucb warmup
+
+# Each core has a process, so BLAS gets no threads. The tests on Ray share one process and cluster.
+test: warm
+	OMP_NUM_THREADS=1 $(DEV)/pytest -q -n auto --dist worksteal -m "not ray"
 	$(DEV)/pytest -q -m ray tests/distributed
 
 # The kernels again, compiled for a processor without AVX-512.
 test-avx2: .venv/ready
-	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES="" $(DEV)/pytest -q -n auto tests/kernels tests/policies/test_oracle.py
+	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES="" $(DEV)/pytest -q tests/kernels tests/policies/test_oracle.py
 
 # The adapters, with the hosts that are slow to install too: contextualbandits and obp.
 test-hosts: .venv-hosts/ready
@@ -59,7 +65,7 @@ bench: .venv/ready
 	$(GUARD) compare $(if $(BASE),--base '$(BASE)')
 
 # Each benchmark once. It fails if one raises.
-bench-quick: .venv/ready
+bench-quick: warm
 	$(GUARD) quick
 
 # Add main's tip, or a range of COMMITS, to the history, and draw it.
@@ -91,5 +97,5 @@ clean:
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(DEV)/pip install --quiet --editable ".[dev]"
+	$(DEV)/pip install --quiet --no-compile --editable ".[dev]"
 	touch $@
