@@ -105,7 +105,7 @@ class Database:
             mode += "&immutable=1"  # Otherwise a reader needs to make a file beside it.
         uri = "" if mode == "temporary" else f"{path.as_uri()}?mode={mode}"
         connection = sqlite3.connect(
-            uri, PATIENCE, isolation_level=None, check_same_thread=False, uri=True
+            uri, timeout=PATIENCE, isolation_level=None, check_same_thread=False, uri=True
         )
         if mode.startswith("rw"):
             connection.executescript(_SETTINGS)
@@ -169,7 +169,7 @@ class Database:
 def exclusive(folder: Path, waits: bool = True) -> Iterator[bool]:
     """The right to write the checkpoint. An empty database is a lock that dies with its holder."""
     try:
-        connection = sqlite3.connect(folder / _LOCK, 0.05 * waits, isolation_level=None)
+        connection = sqlite3.connect(folder / _LOCK, timeout=0.05 * waits, isolation_level=None)
     except sqlite3.Error as error:
         raise OSError(f"cannot write in {folder}: {error}") from None
     with contextlib.closing(connection):
