@@ -61,9 +61,12 @@ class Bare:
             CREATE TABLE events (number INTEGER PRIMARY KEY, decision, reward);
         """)
 
-    def play(self) -> None:
-        run = self.db.execute
-        for _ in range(ROUNDS):
+    def play(self, policy: Any = None, kind: str = "Bandit") -> None:
+        """With a policy in the loop, each pushes the other out of the processor's caches."""
+        run, (_, choose, rewards) = self.db.execute, KINDS[kind]
+        for i in range(ROUNDS):
+            if policy is not None:
+                policy.update(choose(policy, i), rewards[i % 2])
             values = time.time(), self.row
             number = run("INSERT INTO decisions VALUES (NULL, 2, ?, ?)", values).lastrowid
             run("BEGIN IMMEDIATE")
@@ -95,13 +98,17 @@ def cost(folder: Path) -> Iterator[Figure]:
             db.close()
             jobs = {
                 "ledger": partial(play, ledger, kind),
-                "bare": Bare(folder / kind, size, 2048).play,  # as a ledger is set up
+                "bare": (fewest := Bare(folder / kind, size, 2048)).play,  # as a ledger is set up
                 "usual": Bare(folder / kind, size, 4096).play,
                 "alone": partial(play_alone, make(), kind),
+                "both": partial(fewest.play, make(), kind),
             }
-            ours, bare, usual, alone = (1e6 * s / ROUNDS for s in interleaved(jobs, 7).values())
+            ours, bare, usual, alone, both = (
+                1e6 * s / ROUNDS for s in interleaved(jobs, 7).values()
+            )
         label = f"{kind}: {ours:.0f} µs, SQLite {bare:.0f}, the policy {alone:.0f}"
         yield Figure(label, (ours - alone) / bare, "times", most=2)
+        yield Figure(f"{kind}: the policy and SQLite in one loop", both, "µs")
         yield Figure(
             f"{kind}: with SQLite's usual pages, {usual:.0f} µs", (ours - alone) / usual, "times"
         )

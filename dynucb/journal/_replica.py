@@ -97,11 +97,12 @@ class Replica:
                 steps = [(pending[i], r) for i, r in enumerate(rewards) if not math.isnan(r)]
             else:
                 arms, steps = pending.arms, [(pending, list(rewards))]  # type: ignore[list-item]
+            learner, update = self.learner, type(self.learner).update  # Its own is redirected.
             for step in steps:
                 try:
-                    self.learner.update(*step)
+                    update(learner, *step)
                 except Exception as error:
-                    self._recover(number, error, partial(self.learner.update, *step))
+                    self._recover(number, error, partial(update, learner, *step))
             for text in engine_of(self.learner).model.changes_noticed(arms):
                 self.notes.append((number, text, time.time()))
         finally:

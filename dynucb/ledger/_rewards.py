@@ -20,6 +20,7 @@ ORDER BY deadline LIMIT ?
 """
 _SET = "UPDATE decisions SET state = ?, rewards = ? WHERE number = ?"
 _ADD = "INSERT INTO events VALUES (NULL, ?, NULL, ?)"
+_PLAIN = float, int, bool
 _BATCH = 500  # time-outs in a transaction
 _LATEST = f"""
 SELECT rewards, deadline - time FROM decisions WHERE state = {State.CLOSED} AND number < ifnull(
@@ -33,18 +34,7 @@ def add_reward(database: Database, replica: Replica, name: Any, reward: Any, arm
     """Return whether it counted."""
     if not isinstance(name, str):
         raise TypeError(f"id must be the text that decision.id gives, but it is {name!r:.80}")
-    low, high = engine_of(replica.learner).reward_range
-    given: Any = reward
-    if type(reward) in (float, int, bool) and low <= reward <= high:
-        given = float(reward)
-    elif isinstance(reward, list | tuple) or getattr(reward, "ndim", 0) > 0:
-        given = as_floats("reward", reward).ravel().tolist()
-        if not (low <= min(given, default=low) <= max(given, default=low) <= high) or math.isnan(
-            sum(given)
-        ):
-            check_values("reward", np.array(given), low, high)
-    else:
-        given = real_number("reward", reward, low, high)
+    given = _checked(reward, *engine_of(replica.learner).reward_range)
     (token, number, slot), event = number_in(name), 0
     with database:
         rows = database.run(_BY_NUMBER, number, token)
@@ -72,15 +62,20 @@ def add_reward(database: Database, replica: Replica, name: Any, reward: Any, arm
     return True
 
 
+def _checked(reward: Any, low: float, high: float) -> Any:
+    """A float, or a list of them. Plain ones are checked without NumPy, which takes longer."""
+    if type(reward) in _PLAIN and low <= reward <= high:
+        return float(reward)
+    if type(reward) is list and all(type(r) in _PLAIN and low <= r <= high for r in reward):
+        return list(map(float, reward))
+    if isinstance(reward, list | tuple) or getattr(reward, "ndim", 0) > 0:
+        check_values("reward", rewards := as_floats("reward", reward).ravel(), low, high)
+        return rewards.tolist()
+    return real_number("reward", reward, low, high)
+
+
 def _by_slot(pending: Any, given: Any, arm: Any, slot: int | None) -> list[float]:
     """A reward for each slot, with NaN for those that get none."""
-    if (
-        arm is slot is None
-        and type(given) is list
-        and type(pending) is Slate
-        and len(given) == len(pending)
-    ):
-        return given
     arms = pending.arms if isinstance(pending, Slate) else [pending.arm]
     if arm is not None:
         arm = as_id("arm", arm)
