@@ -262,7 +262,8 @@ def test_the_whole_way_from_two_workers_to_the_report(tmp_path):
             assert service.reward(decision, 0) == 204
         return chance - np.mean(list(chances[country].values()))
 
-    gains = []
+    gains, bandit = [], dynucb.Bandit([0])
+    bandit.update(bandit.select(), 1)  # Compiling in a worker would make rewards late.
     for first in 0, 750:
         with serving(tmp_path, timeout=5, workers=2, arms="sale,survey") as service:
             with ThreadPoolExecutor(4) as pool:
