@@ -39,6 +39,7 @@ class ItemEffects:
         self._table = Slabs(kernel.ITEMS_IN_RECORD * kernel.ITEM_WORDS)
         self._shrinkage = Shrinkage(self._struct, _NAME, kernel.FIRST_STRENGTH)
         link(self._struct, table=self._table)
+        state.fields.of_items = self._struct.shrinkage
 
     @property
     def strength(self) -> float:

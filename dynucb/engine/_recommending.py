@@ -47,7 +47,9 @@ class Searcher:
     def __init__(self, state: State, catalog: CompactCatalog) -> None:
         assert isinstance(state.items, ItemIndex)
         self._state, self._catalog, self._index = state, catalog, state.items
-        state.add_scratch(context_taste=len(state.scratch["row"]), x=len(state.scratch["row"]))
+        row = len(state.scratch["row"])
+        state.add_scratch(context_taste=row, jitter=row, x=row)
+        attach(state.fields, "jitter_random")
         single = state.add_scores("single", 1).struct
         link(single, features=state.scratch["x"], arms=vars(single)["named"])
         given = attach(state.fields, "round", stride=state.dim)

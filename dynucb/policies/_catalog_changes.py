@@ -89,6 +89,7 @@ def _refitted(
     snapshot = ops.mapped_evidence(old.comparable(snapshot, snapshot), matrix)
     ops.restore_engine(fresh, ops.ready_to_restore(snapshot, blank))
     fresh.log_decay, fresh.is_seeded = engine.log_decay, engine.is_seeded
+    model.suit_priors(size)
     if fresh.n_updates:
         model.rebuild()
     return fresh

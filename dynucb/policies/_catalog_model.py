@@ -26,6 +26,8 @@ from dynucb.storage import Snapshot
 from dynucb.validation import Coded, Id, IntArray, encode
 
 _KERNEL = Kernel("recommender")
+_FEW_ITEMS = 64  # Widths alone get each of so many tried. More get a jitter and stronger priors.
+_CROWDED = 32  # items for each random direction, at a crowding of 1
 
 
 class CatalogModel(Extended):
@@ -96,12 +98,19 @@ class CatalogModel(Extended):
         super().reserve_items(items)
         self.compact.reserve(items)
 
+    def suit_priors(self, items: int) -> None:
+        """To a catalogue of so many items, under its present projection."""
+        fields, is_random = self.state.fields, not len(self.catalog.projection.keys)
+        fields.has_many_items = has_many = items > _FEW_ITEMS
+        fields.crowding = items / (_CROWDED * self.compact.width) if has_many and is_random else 0.0
+
     def project(self, slots: IntArray) -> None:
         """Give these items the features of their descriptions."""
         for piece in pieces(len(slots)):
             ids = [self.items.names[slot] for slot in slots[piece].tolist()]
             self.compact.write(slots[piece], self.catalog.features(slots[piece], ids))
         self.compact.refit_factors()
+        self.suit_priors(len(self.items))
 
     def remove_items(self, ids: Sequence[Id], slots: IntArray) -> None:
         assert self.effects
@@ -111,6 +120,7 @@ class CatalogModel(Extended):
             self.catalog.erase(slots[piece])
         for name in ids:
             self.items.remove(name)
+        self.suit_priors(len(self.items))
 
     def fade(self, factor: float) -> None:
         super().fade(factor)
@@ -146,6 +156,7 @@ class CatalogModel(Extended):
         self.catalog.restore(snapshot, self.compact.width)
         self.state.fields.basis = self.catalog.projection.basis
         self.compact.restore_features(snapshot)
+        self.suit_priors(len(self.items))
         rows, names = saved_descriptions(snapshot)
         if not checks_only:
             self.catalog.descriptions.reserve(self.items.n_slots)

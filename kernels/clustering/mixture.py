@@ -8,6 +8,7 @@ cluster is proportional to size * exp(fit / noise^2).
 import math
 
 from dynucb.kernels.clustering.pooling import Pooled, apply_scales
+from dynucb.kernels.effects.shrinkage import Shrinkage
 from dynucb.kernels.jit.compiling import inline, routine
 from dynucb.kernels.jit.loads import load_first
 from dynucb.kernels.jit.pointers import Floats, Ints, Vectors, view
@@ -91,6 +92,10 @@ class Mixed(Pooled):
     watch: Watch
     detectors: Floats  # one for the level of the errors, and one for their slope
     trial: Trial
+
+    has_many_items: int  # whether `priors.py` applies
+    crowding: float  # 0, or for random directions how far items outnumber them
+    of_items: Shrinkage  # that of the items' effects, or null
 
     has_one_unit: int  # whether the columns are known to share a unit, so that no scale moves
     units: Floats  # a row: each column's root mean square where it is not 0, or 0 if unknown

@@ -29,6 +29,7 @@ from dynucb.kernels.clustering.mixture import (
     stray_variance,
 )
 from dynucb.kernels.clustering.pooling import add_to_row, find_taste, write_message
+from dynucb.kernels.clustering.priors import crowded_clusters, crowded_ridge, shrink_taste
 from dynucb.kernels.clustering.regrouping import regroup
 from dynucb.kernels.clustering.units import refit_units, tally_columns
 from dynucb.kernels.jit.compiling import inline, routine
@@ -205,7 +206,8 @@ def retune(policy: Mixed) -> float:
     if tally.users and fit.power < rare_power:
         first_offset *= fit.power / rare_power
     offset = (offsets + FIRST_WEIGHTS * first_offset) / (gamma + FIRST_WEIGHTS)
-    return min(max(variance / offset, RIDGES[0] * fit.length), RIDGES[1] * fit.length)
+    ridge = crowded_ridge(policy, variance / offset)
+    return min(max(ridge, RIDGES[0] * fit.length), RIDGES[1] * fit.length)
 
 
 @inline
@@ -215,13 +217,15 @@ def place_centres(policy: Mixed) -> None:
     clear_sums(shared)
     add_scaled_sums(shared, messages_of(policy, 0), 1.0)
     shared.ridge = SHARED_RIDGE * policy.fit.length
+    if policy.has_many_items:
+        shrink_taste(policy, shared)
     refactor(shared, policy.work)
     for k in range(policy.count + 1):
         model = messages_of(policy, k)
         multiply_gram(model, shared.weights, pull)
         for j in range(dim):
             sum_at(model, dim, j)[0] -= pull[j]
-        model.ridge = CLUSTER_RIDGE * policy.fit.length
+        model.ridge = CLUSTER_RIDGE * policy.fit.length * crowded_clusters(policy)
         refactor(model, policy.work)
         for j in range(dim):
             centre_of(policy, k)[j] = shared.weights[j] + (model.weights[j] if k else 0.0)

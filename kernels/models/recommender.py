@@ -12,6 +12,7 @@ from dynucb.kernels.clustering.pooling import add_to_row, find_taste
 from dynucb.kernels.drivers.serving import Round
 from dynucb.kernels.effects.contexts import Contexts, add_context, fade_contexts, learn_context
 from dynucb.kernels.effects.items import effect_of, item_at
+from dynucb.kernels.effects.jitter import write_jitter
 from dynucb.kernels.effects.positions import (
     PERIOD,
     Positions,
@@ -51,6 +52,8 @@ class Recommending(Extended):
     boosts: Boosts
     position: int  # of the row being learned, or -1
     context_taste: Floats  # scratch: a row
+    jitter: Floats  # scratch: a row
+    jitter_random: Random  # scratch
     x: Floats  # scratch: a row
     round: Round  # scratch
     single: Candidates  # scratch: one item, whose features are `x`
@@ -77,10 +80,13 @@ def find_boosts(policy: Recommending, user: int) -> None:
 
 @routine
 def find_visit_taste(policy: Recommending, user: int) -> None:
-    """Meet a user, and leave her weights in this context in `policy.taste`, and the boosts."""
+    """Meet a user. Leave the boosts, and in `policy.taste` her weights here, with any jitter."""
     find_prior(policy, user)
     find_taste(policy, policy.own, policy.centre)
     add_to_row(policy, policy.taste, 1.0, policy.context_taste)
+    if policy.has_many_items:
+        write_jitter(policy, policy.jitter, policy.jitter_random)
+        add_to_row(policy, policy.taste, 1.0, policy.jitter)
     find_boosts(policy, user)
 
 
@@ -118,6 +124,9 @@ def score_exactly(policy: Recommending, candidates: Candidates, i: int) -> None:
         added = max(doubt_about(policy, candidates, i), added) if boosts.count else added
         width = math.sqrt(boosts.own * candidates.widths[i] ** 2 + policy.noise**2 * added)
         candidates.scores[i] = candidates.means[i] + policy.alpha * width
+    if policy.has_many_items:
+        x = candidates.features + policy.dim * candidates.items[i]
+        candidates.means[i] -= dot(policy.jitter, x, policy.dim)
     if policy.novelty.multiplier > 0.0:
         candidates.scores[i] += bonus_of(policy) * novelty_at(policy, candidates, i)
 

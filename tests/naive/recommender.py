@@ -107,6 +107,21 @@ class Attention:
         self.shares = np.maximum(self.shares / self.shares.max(), 0.01)
 
 
+def splitmix(seed, draw):
+    z = (seed + draw * 0x9E3779B97F4A7C15) % 2**64
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        z = (z ^ z >> shift) * factor % 2**64
+    return z ^ z >> 31
+
+
+def taste_ridge(messages, variance, users):
+    """From the sum of [[A, h], [h', .]] over users, in which the constant comes before h."""
+    given = messages - np.outer(messages[-2], messages[-2]) / messages[-2, -2]
+    precision, pull = given[:-2, :-2], given[-1, :-2]
+    spread = (pull @ pull / variance - 2 * np.trace(precision)) / (precision**2).sum()
+    return 1 / max(spread, 1 / users)
+
+
 def variances(x, covariance):
     return np.einsum("ij,jk,ik->i", x, covariance, x)
 
@@ -175,7 +190,17 @@ class Recommender(AutoUCBWithEffects):
         ]
         added = np.max([(shared - own) * common, *doubts], axis=0)
         boosted = np.sqrt(own * width**2 + fit.noise**2 * added)
+        bonus += x[:, :-1] @ self.jitter(user)
         return dynucb.Prediction(mean, width, mean + self.alpha * boosted + bonus)
+
+    def jitter(self, user):
+        fit, x = self.fit, self.evidence(user)[:, :-1]
+        known, width, rec = (x**2).sum() / x.shape[1], x.shape[1] - 1, self.guide.rec
+        size = fit.noise / math.sqrt(fit.ridge + known) * min(4 * self.alpha, 1)
+        is_described = len(rec._engine_model.catalog.projection.keys)
+        size *= 0.17 if is_described else math.sqrt((known + 0.25) / (fit.ridge + known))
+        bits = [splitmix(fit.n_updates, 1 + j // 32) >> 32 + j % 32 & 1 for j in range(width)]
+        return (len(rec.items) > 64) * size * (2 * np.array(bits) - 1)
 
     def boost(self, rows):
         return 1 + 6 * math.log(max(rows / (3 * len(self.guide.rec.items) ** 2), 1)) ** 2

@@ -124,6 +124,31 @@ def test_among_few_items_none_is_given_up_for_good(rates, n_users):
         assert np.mean(regrets[2000:]) < 0.04
 
 
+def test_ids_alone_earn_what_a_click_counter_does():
+    """Each of 400 users looks for one of her few items among 10, and items differ in fame."""
+    random, count, n_rounds = np.random.default_rng(0), 3000, 8000
+    fame = 1 / np.arange(10, count + 10)
+    liked = random.choice(count, (400, 5), p=fame / fame.sum())
+    users, step = random.integers(400, size=n_rounds), random.integers(1, 300, (n_rounds, 1))
+    wanted = liked[users, random.integers(5, size=n_rounds)]
+    offered = random.permuted((wanted[:, None] + step * np.arange(10)) % count, axis=1)
+    paid = 1.0 * (offered == wanted[:, None])
+    rounds = dynucb.Rounds(np.ones((count, 1)), paid, candidates=offered, users=users)
+    policies = make("ids", count), dynucb.Popularity(seed=0)
+    ours, theirs = (dynucb.simulate(policy, rounds).rewards.sum() for policy in policies)
+    assert ours > theirs
+
+
+@pytest.mark.parametrize("count", [20, 3000])
+def test_with_ids_alone_a_user_comes_to_like_an_item_more_than_others_do(count):
+    rec, rows = make("ids", count), np.arange(6000)
+    users, items = rows % 40, rows // 40 % 5
+    rec.learn(users, items, np.where(users == 0, items == 4, items == 0))
+    hers, his = (rec.predict(user, among=[4]).mean[0] for user in (0, 1))
+    assert hers > his + 0.3
+    assert rec.recommend(0, 1, among=range(1, 5)).arms == [4]
+
+
 def test_a_friends_taste_is_a_strangers_start():
     table, rec = descriptions("vectors", 100), make("vectors", 100)
     rec.add_friends([(u, v) for u in range(40) for v in (u + 2, u + 4)])

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from tests import naive
-from tests.recommender.worlds import CONTEXTS, descriptions, log, make
+from tests.naive.recommender import taste_ridge
+from tests.naive.refitting import Fit, square
+from tests.recommender.worlds import CONTEXTS, descriptions, features_of, log, make
 
 
 def assert_same(rec, twin):
@@ -54,3 +56,31 @@ def test_novel_items():
         assert_same(rec, twin)
         multipliers.append(twin.multiplier)
     assert multipliers[1] > 0 > multipliers[3]
+
+
+def test_the_jitter_of_random_directions():
+    rec, rows = make("ids", 70, n_directions=40, alpha=0.1, adapt=False), log(range(70), 40)
+    twin = naive.Recommender(rec)
+    rec.learn(**rows)
+    twin.learn_log(**rows)
+    assert_same(rec, twin)
+
+
+@pytest.mark.parametrize("agreement", [0.0, 0.5])
+def test_the_centre_is_shrunk_unless_users_agree(agreement):
+    rec, random = make("vectors", 70, adapt=False), np.random.default_rng(0)
+    users, items = np.arange(800) % 80, random.integers(70, size=800)
+    x = features_of(rec, items)
+    rewards = 1 + agreement * x[:, 0] + random.normal(0, 0.3, 800)
+    before = Fit(rec.learn(users, items, rewards))
+    rec._engine_model.rebuild()  # One whole sweep, under the ridge from before.
+    after, arrays = Fit(rec), rec.__getstate__()[1]
+    sums = square(arrays["shared_sums"])[0]
+
+    inverses = (np.linalg.inv(x[u::80].T @ x[u::80] + before.ridge * np.eye(6)) for u in range(80))
+    plain = sum(before.ridge * (np.eye(6) - before.ridge * inverse) for inverse in inverses)
+    added = np.diag(sums[:-1, :-1] - plain)
+    sums[:-1, :-1] = plain
+    expected = taste_ridge(sums, after.noise**2, 80)
+    np.testing.assert_allclose(added, [expected] * 5 + [0], 1e-6, 1e-6)
+    assert expected < 5 if agreement else expected == pytest.approx(80)
