@@ -4,7 +4,7 @@ from dynucb.engine._arm_tables import ArmScorer, add_row, arm_weights
 from dynucb.engine._batches import Requests, choose_many, read_requests
 from dynucb.engine._cache import compile_all, survey_cache
 from dynucb.engine._cache_folders import folders, install_locator, write_fault
-from dynucb.engine._change_of_basis import mapped_evidence, ready_to_restore
+from dynucb.engine._change_of_basis import carry_evidence, mapped_evidence, ready_to_restore
 from dynucb.engine._choosing import choose, probabilities
 from dynucb.engine._clusters import Clusters
 from dynucb.engine._compact_catalog import (

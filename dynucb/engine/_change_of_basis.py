@@ -1,18 +1,21 @@
 """What has been learned, in other features: as if each row had been `matrix @ x`."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from dynucb.engine._owners import held_rows, store_held_rows
+from dynucb.engine._regressions import Regressions
+from dynucb.engine._state import State
 from dynucb.storage import Snapshot
 from dynucb.validation import FloatArray
 
-_PIECE = 512  # models
+_PIECE = 64  # models, which stay in the cache while they are mapped
 
 
 def mapped_evidence(snapshot: Snapshot, matrix: FloatArray) -> Snapshot:
     """A copy with the owners' and the contexts' evidence mapped, and the centres to match."""
-    arrays, (new, old) = dict(snapshot.arrays), matrix.shape
-    extended = np.zeros((new + 1, old + 1))  # The reward stays as it is.
-    extended[:new, :old], extended[new, old] = matrix, 1.0
+    arrays, new, extended = dict(snapshot.arrays), len(matrix), _extended(matrix)
     arrays["owner_rows"] = arrays["owner_rows"] @ extended.T
     for prefix in "owner", "context":
         sums = arrays[f"{prefix}_sums"] = _mapped_sums(arrays[f"{prefix}_sums"], extended)
@@ -37,12 +40,53 @@ def ready_to_restore(snapshot: Snapshot, blank: Snapshot) -> Snapshot:
     return Snapshot(snapshot.header | {"cursor": 0, "watch": watch}, arrays)
 
 
+def carry_evidence(old: State, new: State, matrix: FloatArray) -> None:
+    """Map the owners' rows and sums straight into a state that was restored without them.
+
+    Their factors are left at the prior's, so the model must solve each owner from her sums.
+    """
+    slots, extended = np.array(old.index.entries()[1], np.int64), _extended(matrix)
+    counts, starts = old.read_owners(slots, "n_rows"), old.read_owners(slots, "model")
+    taken, held = Regressions.take(new, starts).starts, counts * (starts == 0)
+    new.write_owners(slots, "n_rows", counts)
+    new.write_owners(slots, "model", taken)
+    store_held_rows(new, slots, held, held_rows(old, slots, held) @ extended.T)
+    sources, targets = Regressions(old, starts[starts != 0]), Regressions(new, taken[starts != 0])
+    mapped = _mapper(extended)
+    for piece in _pieces(len(sources.starts)):
+        targets[piece].write("sums", mapped(sources[piece].read("sums")))
+
+
+def _extended(matrix: FloatArray) -> FloatArray:
+    """For rows that end in the reward, which stays as it is."""
+    extended = np.pad(matrix, (0, 1))
+    extended[-1, -1] = 1.0
+    return extended
+
+
+def _pieces(count: int) -> list[slice]:
+    return [slice(first, first + _PIECE) for first in range(0, count, _PIECE)]
+
+
 def _mapped_sums(sums: FloatArray, extended: FloatArray) -> FloatArray:
+    found, mapped = (
+        np.empty((len(sums), len(extended) * (len(extended) + 1) // 2)),
+        _mapper(extended),
+    )
+    for piece in _pieces(len(sums)):
+        found[piece] = mapped(sums[piece])
+    return found
+
+
+def _mapper(extended: FloatArray) -> Callable[[FloatArray], FloatArray]:
+    """From the lower triangles of some S to those of E S E'."""
     (new, old), (i, j) = extended.shape, np.tril_indices(extended.shape[1])
-    places, (rows, columns) = np.empty((old, old), np.int64), np.tril_indices(new)
+    places, lower = np.empty((old, old), np.int64), np.flatnonzero(np.tri(new))
     places[i, j] = places[j, i] = np.arange(len(i))
-    mapped = np.empty((len(sums), len(rows)))
-    for first in range(0, len(sums), _PIECE):
-        squares = extended @ sums[first : first + _PIECE, places] @ extended.T
-        mapped[first : first + _PIECE] = squares[:, rows, columns]
+    transposed = np.ascontiguousarray(extended.T)
+
+    def mapped(sums: FloatArray) -> FloatArray:
+        squares = extended @ (sums.take(places, axis=1, mode="clip") @ transposed)
+        return np.asarray(squares.reshape(len(sums), -1).take(lower, axis=1, mode="clip"))
+
     return mapped

@@ -8,20 +8,21 @@ from dynucb.engine._state import State
 from dynucb.kernels.jit.pointers import WORD
 from dynucb.kernels.state.owners import HEADER
 from dynucb.storage import Snapshot, require
-from dynucb.validation import IntArray
+from dynucb.validation import FloatArray, IntArray
 
 MAX_COUNT = 2**62
 #: An owner's fields, by their names in a saved file.
 _FIELDS = {"n_rows": "n_rows", "paid": "rewarded", "home": "home", "born": "born"}
 
 
-def export_owners(state: State, slots: IntArray, snapshot: Snapshot) -> None:
-    """Write out the owners in `slots`."""
+def export_owners(state: State, slots: IntArray, snapshot: Snapshot, evidence: bool = True) -> None:
+    """Write out the owners in `slots`. Without `evidence`, it is as if they had no rows."""
     for name, field in _FIELDS.items():
         snapshot.arrays[f"owner_{name}"] = state.read_owners(slots, field)
-    models = state.read_owners(slots, "model")
-    starts = _held_starts(state, slots, snapshot.arrays["owner_n_rows"] * (models == 0))
-    snapshot.arrays["owner_rows"] = load_words(starts, np.arange(state.dim + 1), np.float64)
+    counts, models = snapshot.arrays["owner_n_rows"], state.read_owners(slots, "model")
+    if not evidence:
+        counts[:] = models[:] = 0
+    snapshot.arrays["owner_rows"] = held_rows(state, slots, counts * (models == 0))
     Regressions(state, models).export(snapshot, "owner")
 
 
@@ -44,6 +45,15 @@ def restore_owners(
     columns["model"] = Regressions.restore(state, len(slots), snapshot, "owner").starts
     for field, values in columns.items():
         state.write_owners(slots, field, values)
+    store_held_rows(state, slots, held, rows)
+
+
+def held_rows(state: State, slots: IntArray, held: IntArray) -> FloatArray:
+    """The rows that these owners hold, who have so many each."""
+    return load_words(_held_starts(state, slots, held), np.arange(state.dim + 1), np.float64)
+
+
+def store_held_rows(state: State, slots: IntArray, held: IntArray, rows: FloatArray) -> None:
     store_words(_held_starts(state, slots, held), np.arange(state.dim + 1), rows)
 
 

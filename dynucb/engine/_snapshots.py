@@ -11,8 +11,11 @@ from dynucb.validation import LARGEST, as_id, real_number, whole_number
 WORDS = -(2**63), 2**63 - 1
 
 
-def export_engine(engine: Engine, snapshot: Snapshot) -> None:
-    """Add all that the engine knows to a snapshot that has the policy's settings."""
+def export_engine(engine: Engine, snapshot: Snapshot, evidence: bool = True) -> None:
+    """Add all that the engine knows to a snapshot that has the policy's settings.
+
+    Without `evidence` the owners' rows and sums are left out, for `carry_evidence` to move.
+    """
     state = engine.state
     with uninterrupted():
         snapshot.header |= {
@@ -25,7 +28,7 @@ def export_engine(engine: Engine, snapshot: Snapshot) -> None:
         }
         if engine.log_decay or engine.faded:
             snapshot.header["faded"] = engine.faded
-        export_owners(state, state.index.export(snapshot), snapshot)
+        export_owners(state, state.index.export(snapshot), snapshot, evidence)
         removed = [] if state.arms is None else list(state.arms.removed.items())
         snapshot.header |= {"removals": state.fields.removals, "removed": removed}
         if state.items is not None:

@@ -66,14 +66,15 @@ def _refitted(
     """
     old, catalog = _model_of(engine), _model_of(engine).catalog
     snapshot = Snapshot({"version": 1, "settings": {}})
-    ops.export_engine(engine, snapshot)
+    old.settle()
+    ops.export_engine(engine, snapshot, evidence=False)
     known, has_rows = snapshot.arrays["item_slots"], snapshot.arrays["item_weight"] > 0
     shown, others = sample_of(known[has_rows], _MAPPED), sample_of(known[~has_rows], _MAPPED)
     slots = np.concatenate([shown, others, arriving])
     names = [old.items.names[slot] for slot in (*shown.tolist(), *others.tolist())] + ids
     constant, rows = np.full((len(slots), 1), ops.CONSTANT), catalog.descriptions.read(slots)
-    before = np.hstack([catalog.projection.apply(rows, names), constant])
-    before[: len(shown) + len(others)] = old.compact.read(np.append(shown, others))
+    unstored = np.hstack([catalog.features(arriving, ids), constant[: len(ids)]])
+    before = np.vstack([old.compact.read(np.append(shown, others)), unstored])
     after = np.hstack([projection.apply(rows, names), constant])
     weights = np.full(len(slots), _UNSHOWN / max(len(slots) - len(shown), 1))
     weights[: len(shown)] = 1 / max(len(shown), 1)
@@ -88,6 +89,7 @@ def _refitted(
     ops.export_engine(fresh, blank)
     snapshot = ops.mapped_evidence(old.comparable(snapshot, snapshot), matrix)
     ops.restore_engine(fresh, ops.ready_to_restore(snapshot, blank))
+    ops.carry_evidence(engine.state, fresh.state, matrix)
     fresh.log_decay, fresh.is_seeded = engine.log_decay, engine.is_seeded
     model.suit_priors(size)
     if fresh.n_updates:

@@ -2,6 +2,7 @@
 
 import copy
 import datetime as dt
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pytest
 import scipy.sparse
 
 import dynucb
+from tests.naive.refitting import square
 from tests.recommender.worlds import beliefs, descriptions, features_of, log, make, trained
 from tests.serving.policies import restarted, through_pickle
 
@@ -279,3 +281,20 @@ def test_many_embeddings_take_half_the_room_if_that_blurs_nothing(offset, dtype)
     stored = rec.__getstate__()[1]["item_table"]
     np.testing.assert_array_equal(stored[5], table[6].astype(np.float32))
     np.testing.assert_array_equal(stored[6:8192], table[6:8192].astype(dtype))
+
+
+def test_a_refit_maps_the_users_without_a_copy_of_their_evidence():
+    rec, rows = make("embeddings", 20), np.arange(15_000)
+    rec.learn(rows % 3100, rows % 19, rows % 7 == 0)  # Some hold their rows, and some have sums.
+    old, (_, before, _) = rec._engine_model.catalog.projection.basis, rec.__getstate__()
+    tracemalloc.start()
+    rec.add_items(range(20, 60), descriptions("embeddings", 40, 1))
+    kept, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak - kept < before["owner_sums"].nbytes
+
+    matrix, after = np.pad(rec._engine_model.catalog.history[old], (0, 1)), rec.__getstate__()[1]
+    matrix[-1, -1] = 1
+    np.testing.assert_allclose(after["owner_rows"], before["owner_rows"] @ matrix.T, atol=1e-9)
+    expected = matrix @ square(before["owner_sums"][::50]) @ matrix.T
+    np.testing.assert_allclose(square(after["owner_sums"][::50]), expected, atol=1e-9)
