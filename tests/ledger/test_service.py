@@ -18,6 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from sklearn.tree import DecisionTreeRegressor
 
 import dynucb
 from dynucb.cli import main
@@ -272,7 +273,9 @@ def test_the_whole_way_from_two_workers_to_the_report(tmp_path):
                 eventually(lambda: not service.status()["pending"])
                 assert [service.status()["learned"] for _ in range(8)] == [1500] * 8
     with warnings.catch_warnings(action="ignore"):
-        evaluated = dynucb.evaluate(service.folder, "uniform").difference("logged", "uniform")
+        tree = DecisionTreeRegressor(random_state=0)  # It fits exactly, so no draw can mislead it.
+        found = dynucb.evaluate(service.folder, "uniform", features="country", reward_model=tree)
+    evaluated = found.difference("logged", "uniform")
     assert main(["report", str(service.folder), "--out", str(tmp_path / "page.html")]) == 0
     cells = re.findall(
         r">([+-][\d.]+(?: to [+-][\d.]+)?)</td>", (tmp_path / "page.html").read_text()
@@ -280,7 +283,7 @@ def test_the_whole_way_from_two_workers_to_the_report(tmp_path):
     assert np.mean(gains) > 0.25
     assert 0 < evaluated.low < np.mean(gains) < evaluated.high < evaluated.low + 0.2
     # Workers race, so no seed fixes which rows explore. The report has no model of the rewards, and
-    # its interval would miss in one run of 20. Twice that interval misses in one of 10,000.
+    # its interval would miss in one run of 20. Twice that interval almost never does.
     value, low, high = map(float, " to ".join(cells).split(" to "))
     assert value - 2 * (value - low) < np.mean(gains) < value + 2 * (high - value)
     assert 0 < low < high < low + 0.25
