@@ -99,7 +99,6 @@ def test_wide_features_keep_their_leading_components():
         ({"tags": "short"}, "bd"),
         ({"tags": ["old", 1980]}, "ad"),
     ],
-    ids=str,
 )
 def test_where(where, expected):
     assert passing(with_items(ROWS), **where) == expected
