@@ -4,7 +4,7 @@ DEV := .venv/bin
 GUARD = $(DEV)/python -m benches.guard $(if $(value BENCH),--bench "$$BENCH_PATTERN")
 # It goes by the environment, so that a regex may hold quotes and dollars.
 export BENCH_PATTERN := $(value BENCH)
-# Modules are compiled as they are first imported, and the tests start hundreds of interpreters.
+# The tests start hundreds of interpreters, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo warm test test-avx2 test-hosts lint test-install targets targets-hosts bench clean
@@ -97,5 +97,5 @@ clean:
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(DEV)/pip install --quiet --no-compile --editable ".[dev]"
+	$(DEV)/pip install --quiet --editable ".[dev]"
 	touch $@
