@@ -90,15 +90,20 @@ def test_fit_takes_the_catalogue_and_every_slot_and_brings_back_no_removed_item(
     assert fitted.recommend(where={"kind": "sweet"}).arms == ["cocoa"]
 
 
-def test_a_catalogue_that_is_too_long_to_list_is_judged_whole(folder):
-    explore = dynucb.EpsilonGreedy(0.5)
-    with dynucb.Ledger(folder, dynucb.Recommender(explore=explore, seed=0)) as ledger:
-        ledger.add_items(range(3000), {"is_good": np.arange(3000) % 4 == 0})
-        for _ in range(800):
-            slate = ledger.recommend(k=1)
-            ledger.reward(slate.id, slate.arms[0] % 4 == 0)
-    for estimate in dynucb.evaluate(folder, "uniform").policies["uniform"].values():
-        assert estimate.value == pytest.approx(0.25, abs=0.1)  # Of those shown, 0.8 are good.
+def test_a_catalogue_that_is_too_long_to_list_is_judged_whole(tmp_path):
+    covered = []
+    for seed in range(12):
+        folder = tmp_path / str(seed)
+        policy = dynucb.Recommender(explore=dynucb.EpsilonGreedy(0.5), seed=seed)
+        with dynucb.Ledger(folder, policy) as ledger:
+            ledger.add_items(range(3000), {"is_good": np.arange(3000) % 4 == 0})
+            for _ in range(800):
+                slate = ledger.recommend(k=1)
+                ledger.reward(slate.id, slate.arms[0] % 4 == 0)
+        estimates = dynucb.evaluate(folder, "uniform").policies["uniform"].values()
+        assert all(0.1 < estimate.low < estimate.high < 0.5 for estimate in estimates)
+        covered.append([estimate.low < 0.25 < estimate.high for estimate in estimates])
+    assert np.sum(covered, axis=0).min() >= 9  # A 95% interval fails this 2 times in 1,000.
     assert "Recommender with 3,000 items" in report(folder).text
 
 
