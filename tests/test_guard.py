@@ -2,13 +2,14 @@
 
 import json
 import math
+import runpy
 
 import pytest
 
 import dynucb
 from benches.guard import comparison
 from benches.guard.runs import Reading, read_results
-from benches.guard.trees import base_commit, export, git, snapshot
+from benches.guard.trees import ROOT, base_commit, export, git, snapshot
 from benches.suite.entrants import ENTRANTS
 
 
@@ -99,3 +100,13 @@ def test_the_suite_has_every_policy_and_explorer():
     kinds = {kind for kind in public if isinstance(kind, type) and issubclass(kind, bases)}
     policies = [entrant.make() for entrant in ENTRANTS.values()]
     assert kinds - {type(part) for p in policies for part in (p, p.explore)} == set(bases)
+
+
+def test_the_suite_imports_beside_the_first_release(monkeypatch):
+    """One module that fails to import leaves asv with nothing to compare."""
+    for name in "Bandit", "GOBLin", "Ledger", "Popularity", "Recommender", "Uniform":
+        monkeypatch.delattr(dynucb, name)
+    names = set()
+    for path in (ROOT / "benches" / "suite").glob("[a-z]*.py"):
+        names |= set(runpy.run_path(str(path), {}, f"benches.suite.{path.stem}"))
+    assert {"Scan", "RawRounds", "LedgerRounds"} <= names

@@ -22,7 +22,7 @@ def _described(kind: str, count: int) -> Any:
 
 
 @cache
-def _trained(kind: str) -> dynucb.Recommender:
+def _trained(kind: str) -> "dynucb.Recommender":  # Quoted, for commits that lack it.
     recommender, random = dynucb.Recommender(seed=0), np.random.default_rng(0)
     recommender.add_items(range(ITEMS), _described(kind, ITEMS))
     users, items = random.integers(USERS, size=5000), random.integers(ITEMS, size=5000)
