@@ -2,7 +2,17 @@
 
 from dynucb.journal._changes import SHARED, Change, change_of, erasure
 from dynucb.journal._database import CHECKPOINT, PATIENCE, Database, State, exclusive
-from dynucb.journal._entries import PERSONAL, SHOWN, Entry, Visit, number_in, pack, restored, unpack
+from dynucb.journal._entries import (
+    PERSONAL,
+    SHOWN,
+    Entry,
+    Visit,
+    id_of,
+    number_in,
+    pack,
+    restored,
+    unpack,
+)
 from dynucb.journal._json import to_json
 from dynucb.journal._migration import OLD_DATABASE, delete_old_files, import_old_files
 from dynucb.journal._reading import count_usable, entries, is_ledger, reading, slots

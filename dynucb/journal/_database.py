@@ -145,6 +145,12 @@ class Database:
         for pair in settings.items():
             self.run("REPLACE INTO settings VALUES (?, ?)", *pair)
 
+    def span(self) -> tuple[int, int]:
+        """The numbers of the first decision and the last, or zeros."""
+        ends = (f"ifnull((SELECT {end}(number) FROM decisions), 0)" for end in ("min", "max"))
+        ((first, last),) = self.run(f"SELECT {', '.join(ends)}")
+        return first, last
+
     def log_size(self) -> int:
         """The bytes of SQLite's write-ahead log."""
         with contextlib.suppress(FileNotFoundError):

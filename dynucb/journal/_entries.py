@@ -42,6 +42,10 @@ def unpack(rewards: bytes) -> tuple[float, ...]:
     )
 
 
+def id_of(token: int, number: int) -> str:
+    return f"{token:016x}{number:016x}"
+
+
 def number_in(decision_id: str) -> tuple[int, int, int | None]:
     """The token, the row and the slot that an id names. No row has the number 0."""
     if not (match := _ID.fullmatch(decision_id)):
@@ -112,7 +116,7 @@ class Entry:
     @property
     def id(self) -> str:
         number, token, old_id = self._name
-        return old_id or f"{token:016x}{number:016x}"
+        return old_id or id_of(token, number)
 
     @cached_property
     def context(self) -> dict[str, Any]:

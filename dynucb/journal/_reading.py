@@ -43,10 +43,10 @@ def reading(source: str | os.PathLike[str]) -> Iterator[Database]:
         yield database
 
 
-def entries(database: Database, now: float, after: int = 0) -> Iterator[tuple[int, Entry]]:
-    """Each decision that was made by `now` and is not erased, with its number, oldest first."""
+def entries(database: Database, now: float) -> Iterator[tuple[int, Entry]]:
+    """Each decision that is not erased, as it stands at `now`, with its number, oldest first."""
     query = f"SELECT {Entry.COLUMNS} FROM decisions WHERE number > ? AND number <= ? LIMIT {_ROWS}"
-    ((last,),) = database.run("SELECT max(number) FROM decisions")
+    after, (_, last) = 0, database.span()
     while rows := database.run(query, after, last):
         after = rows[-1][0]
         yield from ((row[0], Entry(row, now)) for row in rows if row[3] != State.ERASED)
@@ -81,9 +81,7 @@ def count_usable(database: Database, now: float) -> tuple[int, str | None]:
     query = f"SELECT number, rewards FROM decisions WHERE state < {State.CLOSED} AND deadline > ?"
     rows = database.run(query, now)
     pending = np.sort([n for n, rewards in rows if any(map(math.isnan, unpack(rewards)))])
-    first, last = (
-        database.run(f"SELECT {end}(number) FROM decisions")[0][0] or 0 for end in ("min", "max")
-    )
+    first, last = database.span()
     ends, counts = np.append(pending - 1, last), np.arange(len(pending) + 1)
     best = np.flatnonzero(counts <= _PENDING_SHARE * (ends - first + 1))[-1]
     if 2 * (ends[best] - first + 1 - best) >= last - first + 1 - len(pending):

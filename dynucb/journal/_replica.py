@@ -16,9 +16,11 @@ from dynucb.journal._entries import SHOWN, restored, unpack
 from dynucb.policies import engine_of, is_learner, restore, take_state
 from dynucb.storage import Snapshot, read
 
+_BATCH = 256  # events that are read at a time
 _EVENTS = f"""
 SELECT events.number, change, data, {SHOWN}
-FROM events LEFT JOIN decisions ON decisions.number = decision WHERE events.number > ? LIMIT 256
+FROM events LEFT JOIN decisions ON decisions.number = decision WHERE events.number > ?
+LIMIT {_BATCH}
 """
 FRESH = 0.002  # seconds. Whoever makes a change waits so long, and then all choices know of it.
 #: Restores a policy that is saved with its encoding, and gives None for any other.
@@ -69,7 +71,7 @@ class Replica:
                 else:  # It stands for events that only the checkpoint still has.
                     self.is_stale = True
                     break
-            if len(rows) < 256 and not self.is_stale:
+            if len(rows) < _BATCH and not self.is_stale:
                 self._fresh_until = start + FRESH
                 return
 

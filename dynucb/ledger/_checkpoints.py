@@ -74,9 +74,7 @@ def decisions_of(database: Database, user: str) -> tuple[list[int], int]:
     """The numbers of her decisions, and the last number that was searched. It locks nothing."""
     query, found = "SELECT number FROM decisions WHERE number BETWEEN ? AND ? AND user = ?", []
     with contextlib.closing(Database(database.folder, "ro")) as reader:
-        ((first,),), ((last,),) = (
-            reader.run(f"SELECT ifnull({end}(number), 0) FROM decisions") for end in ("min", "max")
-        )
+        first, last = reader.span()
         for start in range(first, last + 1, _BATCH):  # One long read would swell SQLite's log.
             found += reader.run(query, start, min(start + _BATCH - 1, last), user)
     return [number for (number,) in found], last
@@ -85,11 +83,8 @@ def decisions_of(database: Database, user: str) -> tuple[list[int], int]:
 def apply_retention(database: Database, lock: threading.RLock) -> None:
     """Delete the oldest decisions, up to the first that is pending, needed or young enough."""
     with lock:
-        settings, ((last,),) = (
-            database.settings(),
-            database.run("SELECT max(number) FROM decisions"),
-        )
-    oldest, surplus = time.time() - settings["retention"], (last or 0) - settings["max_decisions"]
+        settings, (_, last) = database.settings(), database.span()
+    oldest, surplus = time.time() - settings["retention"], last - settings["max_decisions"]
     while True:
         with lock, database:
             ((needed,),) = database.run("SELECT min(decision) FROM events")

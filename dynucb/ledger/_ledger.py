@@ -11,7 +11,7 @@ from typing import Any, Literal, NoReturn, Self
 from numpy.typing import ArrayLike
 
 from dynucb.decisions import Decision, Slate, rename
-from dynucb.journal import CHECKPOINT, State, entries, reading, slots
+from dynucb.journal import CHECKPOINT, State, entries, id_of, reading, slots
 from dynucb.ledger._opening import read_settings
 from dynucb.ledger._rewards import add_reward
 from dynucb.ledger._worker import Worker
@@ -112,7 +112,7 @@ class Ledger:
         made, visit = getattr(worker.caller, method)(*arguments, **keywords)
         token, now = int.from_bytes(os.urandom(8)) >> 1, time.time()
         number = visit.record(worker.database, made, token, now, now + self._timeout, worker.state)
-        rename(made, f"{token:016x}{number:016x}")
+        rename(made, id_of(token, number))
         return made
 
     # Learning.
