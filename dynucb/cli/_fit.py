@@ -6,7 +6,8 @@ from typing import Any
 from dynucb.cli._outputs import check_output, check_plot, inputs_of
 from dynucb.cli._summary import summarise
 from dynucb.cli._terminal import printable, warnings_as_notices
-from dynucb.logs import RawPolicy, arms_of, fit
+from dynucb.logs import RawPolicy, fit
+from dynucb.policies import arms_of
 
 
 def fit_command(log: list[str], out: Path, policy: str, plot: Path | None, **options: Any) -> None:

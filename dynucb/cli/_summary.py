@@ -7,8 +7,8 @@ import numpy as np
 
 from dynucb import CLUB, AutoUCB, DynUCB, EncodedPolicy, Policy
 from dynucb.engine import ANONYMOUS, count_rows
-from dynucb.logs import RawPolicy, arms_of
-from dynucb.policies import engine_of
+from dynucb.logs import RawPolicy
+from dynucb.policies import arms_of, engine_of
 from dynucb.validation import FloatArray, Id
 
 MOST_GROUPS = 20
@@ -88,6 +88,6 @@ def _facts(saved: Any, policy: Policy | RawPolicy, n_owners: int) -> dict[str, A
         "settings": settings,
         "rows": policy.n_updates,
         "users": n_owners if engine_of(policy).per == "user" else None,
-        "arms": len(arms_of(saved) if isinstance(saved, RawPolicy) else saved.arms) or None,
+        "arms": len(arms_of(saved)) or None,
         "columns": saved.columns if isinstance(saved, EncodedPolicy) else None,
     }

@@ -25,7 +25,6 @@ from dynucb.logs import (
     RawPolicy,
     Rows,
     Values,
-    arms_of,
     design_for,
     encoding_of,
     hash_rows,
@@ -35,7 +34,7 @@ from dynucb.logs import (
     require_users,
     text_of,
 )
-from dynucb.policies import Baseline, Policy, Recommender, engine_of, has_engine, is_policy
+from dynucb.policies import Baseline, Policy, Recommender, arms_of, engine_of, has_engine, is_policy
 from dynucb.validation import FloatArray, Id
 
 _MANY_UNKNOWN = 0.01  # of the rows, with a category that a saved policy lacks

@@ -11,7 +11,7 @@ from dynucb.logs._fit import fit, learn_rows
 from dynucb.logs._items import Items, read_items
 from dynucb.logs._log import Log, names_its_columns
 from dynucb.logs._numbers import read_numbers
-from dynucb.logs._raw import RawDesign, RawPolicy, arms_of, records_of
+from dynucb.logs._raw import RawDesign, RawPolicy, records_of
 from dynucb.logs._recipes import NAMES, design_for, recipe_of, require_users, start, template_of
 from dynucb.logs._roles import Roles, column_names
 from dynucb.logs._rows import CHUNK_ROWS, Rows

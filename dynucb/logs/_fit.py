@@ -11,13 +11,13 @@ from dynucb.logs._encoded import EncodedPolicy
 from dynucb.logs._fingerprint import Fingerprint, hash_rows
 from dynucb.logs._items import Items, read_items
 from dynucb.logs._log import Log
-from dynucb.logs._raw import RawDesign, RawPolicy, arms_of
+from dynucb.logs._raw import RawDesign, RawPolicy
 from dynucb.logs._recipes import design_for, start, template_of
 from dynucb.logs._roles import Roles
 from dynucb.logs._rows import Rows
 from dynucb.logs._weights import Weights
 from dynucb.notices import progress_bar, warn
-from dynucb.policies import Bandit, DynUCB, Policy, engine_of
+from dynucb.policies import Bandit, DynUCB, Policy, arms_of, engine_of
 from dynucb.validation import Lookup, optional_seed
 
 

@@ -13,7 +13,7 @@ from dynucb.logs._batches import MAX_ARMS, Request
 from dynucb.logs._contexts import ContextColumns, writable
 from dynucb.logs._roles import Roles
 from dynucb.logs._text import text_of
-from dynucb.policies import Bandit, Recommender, restarted, restore, take_state
+from dynucb.policies import Bandit, Recommender, arms_of, restarted, restore, take_state
 from dynucb.storage import Snapshot
 from dynucb.validation import Id
 
@@ -91,8 +91,7 @@ class LedgerLog:
         """Where an offer was too long to list, it is taken to be all that the policy has."""
         if not self._unlisted:
             return []
-        policy = self._policy
-        arms = policy.items if isinstance(policy, Recommender) else policy.arms
+        arms = arms_of(self._policy)
         if len(arms) > MAX_ARMS:
             raise ValueError(
                 f"policies are judged among {MAX_ARMS:,} arms at most, and the ledger's has "

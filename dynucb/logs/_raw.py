@@ -11,7 +11,7 @@ from dynucb.logs._items import Items
 from dynucb.logs._log import Log
 from dynucb.logs._rows import Rows
 from dynucb.logs._text import PLAIN_INT, text_of
-from dynucb.policies import Bandit, Recommender, restarted
+from dynucb.policies import Bandit, Recommender, arms_of, restarted
 from dynucb.validation import Id, Lookup
 
 RawPolicy: TypeAlias = Bandit | Recommender
@@ -63,10 +63,6 @@ class RawDesign:
             policy.learn(
                 users, arms, rows.rewards, contexts=contexts, positions=slots, weights=weights
             )
-
-
-def arms_of(policy: RawPolicy) -> list[Id]:
-    return policy.arms if isinstance(policy, Bandit) else policy.items
 
 
 def records_of(values: Mapping[str, NDArray[Any]], size: int) -> list[dict[str, Any]]:

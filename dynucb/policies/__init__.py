@@ -26,7 +26,7 @@ from dynucb.policies._bandit import Bandit
 from dynucb.policies._baselines import Baseline, Popularity, Uniform, without_features
 from dynucb.policies._goblin import GOBLin
 from dynucb.policies._learner import Redirect, restore
-from dynucb.policies._offers import offered_items
+from dynucb.policies._offers import arms_of, offered_items
 from dynucb.policies._policy import KINDS, Policy
 from dynucb.policies._protocol import (
     PolicyLike,

@@ -1,13 +1,20 @@
-"""Which items a recommender chose among."""
+"""Which arms a policy has, and which items a recommender chose among."""
 
 from collections.abc import Set
 from typing import Any
 
 import numpy as np
 
-from dynucb.engine import has_bits, widened
+from dynucb.engine import has_bits
 from dynucb.policies._recommender import Recommender
+from dynucb.policies._slates import allowed_by
 from dynucb.validation import Id, as_ids
+
+
+def arms_of(policy: Any) -> list[Id]:
+    """A recommender's are its items."""
+    arms: list[Id] = policy.items if isinstance(policy, Recommender) else policy.arms
+    return arms
 
 
 def offered_items(
@@ -19,8 +26,7 @@ def offered_items(
         if among is exclude is where is None and len(model.items) > most:
             return len(model.items)
         items, left_out = model.items, set(_ids("exclude", exclude))
-        mask = None if where is None else model.catalog.filters.mask(where)
-        mask = None if mask is None else widened(mask, model.compact.struct.n_blocks)
+        mask = allowed_by(model, where)
         if among is not None:
             ids = list(dict.fromkeys(_ids("among", among)))
             if mask is not None:

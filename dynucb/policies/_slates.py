@@ -37,7 +37,7 @@ def recommend(
     where: Any,
 ) -> Slate:
     model: Any = engine.model
-    k, allowed = k if type(k) is int and k > 0 else whole_number("k", k), _allowed(model, where)
+    k, allowed = k if type(k) is int and k > 0 else whole_number("k", k), allowed_by(model, where)
     name, pairs = _name_of(user), b"" if context is None else read_raw_row("context", context)
     listed = None if among is None else _listed("among", among)
     fast.prepare_select()
@@ -56,7 +56,7 @@ def recommend_many(
 ) -> list[Slate]:
     model: Any = engine.model
     (distinct, codes), k = read_users(users), whole_number("k", k)
-    names, allowed = [distinct[code] for code in codes.tolist()], _allowed(model, where)
+    names, allowed = [distinct[code] for code in codes.tolist()], allowed_by(model, where)
     rows = None if contexts is None else read_raw_rows("contexts", contexts)
     if rows is not None and rows.size != len(names):
         raise ValueError(f"users has {len(names):,} ids, but contexts has {rows.size:,} rows")
@@ -151,7 +151,7 @@ def _visit(user: Any, context: Any) -> Visit:
     return Visit(_name_of(user), b"" if context is None else read_raw_row("context", context))
 
 
-def _allowed(model: Any, where: Any) -> IntArray | None:
+def allowed_by(model: Any, where: Any) -> IntArray | None:
     """A mask with a word for each block of the catalogue."""
     if not len(model.items):
         raise ValueError("the catalogue has no items to choose from. Call add_items.")

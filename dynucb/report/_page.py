@@ -11,7 +11,7 @@ from dynucb.evaluation import Gain
 from dynucb.journal import State, current_policy, learner_of, reading
 from dynucb.logs import restore_encoded
 from dynucb.notices import Markup, html_table, shortened, tag
-from dynucb.policies import Recommender
+from dynucb.policies import Recommender, arms_of
 from dynucb.report._charts import COLOURS, OTHERS, Timeline, duration, moment, swatch
 from dynucb.report._drivers import drivers_of
 from dynucb.report._findings import figures, gain_of, verdict, warnings_of
@@ -56,7 +56,7 @@ def report_page(folder: str | os.PathLike[str]) -> tuple[str, str]:
         settings["is_holding"] = settings.get("hold") == 1 or latest == [(State.HOLDING,)]
     gain, learner = gain_of(tally), learner_of(policy)
     noun = "item" if isinstance(learner, Recommender) else "arm"
-    count = len(learner.items if noun == "item" else policy.arms) or len(tally.arms)
+    count = len(arms_of(policy)) or len(tally.arms)
     subject = f"{name} · {type(learner).__name__} with {count:,} {noun}{'s' * (count != 1)}"
     headline = verdict(gain) if tally.n_decisions else "There are no decisions yet."
     body = [
