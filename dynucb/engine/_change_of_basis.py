@@ -69,10 +69,8 @@ def _pieces(count: int) -> list[slice]:
 
 
 def _mapped_sums(sums: FloatArray, extended: FloatArray) -> FloatArray:
-    found, mapped = (
-        np.empty((len(sums), len(extended) * (len(extended) + 1) // 2)),
-        _mapper(extended),
-    )
+    found = np.empty((len(sums), len(extended) * (len(extended) + 1) // 2))
+    mapped = _mapper(extended)
     for piece in _pieces(len(sums)):
         found[piece] = mapped(sums[piece])
     return found

@@ -58,7 +58,7 @@ def verdict(gain: Gain | str) -> str:
 
 
 def warnings_of(tally: Tally, gain: Gain | str, never_holds: bool, now: float) -> Iterator[str]:
-    finished = tally.n_decisions - tally.n_pending
+    finished = tally.n_finished
     if finished and tally.n_timed_out == finished:
         yield (
             f"No reward has arrived: all {finished:,} finished decisions timed out. Check that "

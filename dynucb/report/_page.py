@@ -80,7 +80,7 @@ def _aside(text: str) -> Markup:
 def _counts(tally: Tally, learned: int) -> Markup:
     counts = {
         "Decisions": tally.n_decisions,
-        "Rewarded": tally.n_decisions - tally.n_pending - tally.n_timed_out,
+        "Rewarded": tally.n_finished - tally.n_timed_out,
         "Timed out": tally.n_timed_out,
         "Pending": tally.n_pending,
         "Rows learned": learned,
@@ -152,7 +152,7 @@ def _waiting(tally: Tally, settings: dict[str, Any], now: float) -> Iterator[Mar
     sentences = [f"{tally.n_pending:,} pending."]
     if tally.n_pending:
         sentences.append(f"The oldest has waited {duration(now - tally.oldest_pending)}.")
-    if finished := tally.n_decisions - tally.n_pending:
+    if finished := tally.n_finished:
         share = tally.n_timed_out / finished
         sentences.append(f"{tally.n_timed_out:,} timed out, or {share:.1%}, and count as 0.")
     if "timeout" in settings:

@@ -47,3 +47,7 @@ class Tally:
         self.first_rewards, self.weights, self.users = np.frombuffer(firsts).reshape(-1, 3).T
         #: The arms' numbers, the most shown first.
         self.order = np.argsort(-np.bincount(self.codes), kind="stable")
+
+    @property
+    def n_finished(self) -> int:
+        return self.n_decisions - self.n_pending
