@@ -41,8 +41,8 @@ class Outcome(BaseModel):
     arm: Name | int | None = None
 
 
-def choose(ledger: dynucb.Ledger, visit: Visit) -> dynucb.Decision | dynucb.Slate:
-    policy, (user, context, arms, candidates, k) = ledger.policy, dict(visit).values()
+def choose(ledger: dynucb.Ledger, policy: Any, visit: Visit) -> dynucb.Decision | dynucb.Slate:
+    user, context, arms, candidates, k = dict(visit).values()
     if isinstance(policy, dynucb.Policy) != bool(candidates) or (candidates and context):
         needed = "candidates" if isinstance(policy, dynucb.Policy) else "a context"
         raise ValueError(f"this service has a {type(policy).__name__}, which takes only {needed}")
@@ -63,6 +63,7 @@ def create_app() -> FastAPI:
         if (text := os.environ.get(f"SERVICE_{name.upper()}"))
     }
     ledger = dynucb.Ledger(os.environ.get("SERVICE_FOLDER", "service-data"), new_policy, **settings)
+    policy = ledger.policy  # Only its class is needed, and each look costs two queries.
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -87,7 +88,7 @@ def create_app() -> FastAPI:
 
     @app.post("/decisions")
     def select(visit: Visit) -> dict[str, Any]:
-        made = choose(ledger, visit)
+        made = choose(ledger, policy, visit)
         if isinstance(made, dynucb.Slate):
             return {"id": made.id, "arms": made.arms, "propensities": [d.propensity for d in made]}
         return {"id": made.id, "arm": made.arm, "propensity": made.propensity}
