@@ -27,6 +27,7 @@ def write():
     (FOLDER.parent / "expected.json").write_text(json.dumps(expected) + "\n")
     ledger._worker._stop.set()
     ledger._worker.database.close()
+    (FOLDER / "ledger.lock").unlink()  # It is empty, and opening makes it again.
 
 
 if __name__ == "__main__":
