@@ -366,7 +366,8 @@ def from_parts(
 ) -> Any:
     """A copy of the one that had these parts, which are not checked."""
     if isinstance(shown, list):
-        return Slate([user] * len(shown), shown, records, columns)
+        table = records or np.zeros((0, RECORD_HEADER))
+        return Slate([user] * (len(shown) or 1), shown, table, columns)
     copy = Decision()
     copy.arm, copy.index, copy.user = shown, int(_INDEX.unpack_from(records)[0]), user
     copy._record, copy._columns, copy._rewarded, copy._serial = records, columns, False, 0

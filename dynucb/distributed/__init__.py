@@ -14,6 +14,7 @@ if not (find_spec("ray") and find_spec("pyarrow")):
 from dynucb.distributed._compare import compare
 from dynucb.distributed._fit import fit
 from dynucb.distributed._fleet import Loss
+from dynucb.distributed._recommender import ShardedRecommender
 from dynucb.distributed._sharded import ShardedPolicy
 
-__all__ = ["Loss", "ShardedPolicy", "compare", "fit"]
+__all__ = ["Loss", "ShardedPolicy", "ShardedRecommender", "compare", "fit"]

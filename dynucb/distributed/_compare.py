@@ -5,7 +5,14 @@ from typing import Any, NamedTuple
 
 import ray
 
-from dynucb.distributed._remote import reply_of, require_ray
+from dynucb.distributed._remote import (
+    QUEUEING,
+    count_cores,
+    reply_of,
+    require_core,
+    require_ray,
+    seconds,
+)
 from dynucb.policies import PolicyLike
 from dynucb.simulation import Comparison, DataSet, Rounds, Run, Spec, run_all, run_one
 
@@ -19,10 +26,12 @@ def compare(
     k: int | None = None,
     every: int | None = None,
     progress: bool = True,
+    timeout: float = QUEUEING,
 ) -> Comparison:
     """`dynucb.compare`, with the same arguments and results, on all the cores that Ray has.
 
-    Rounds are dealt in the calling process, and sent to each machine once.
+    Rounds are dealt in the calling process, and sent to each machine once. If Ray has no core free
+    within `timeout` seconds, it raises a `RuntimeError`.
 
     Examples
     --------
@@ -32,7 +41,8 @@ def compare(
     'LinUCB'
     """
     require_ray()
-    cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
+    require_core(seconds("timeout", timeout))
+    cores = count_cores()
     submit = _Tasks(2 * cores).submit
     return run_all(submit, cores, policies, rounds, settings, seeds, k, every, progress)
 

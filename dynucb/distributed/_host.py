@@ -1,59 +1,40 @@
-"""The actor that holds a shard, and where the shard comes from."""
+"""The actor that holds a shard."""
 
-import itertools
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import ray
 
-from dynucb.distributed._checkpoint import Checkpoint
-from dynucb.distributed._owners import split
 from dynucb.distributed._remote import Reply, reply_of
-from dynucb.distributed._routing import overlapping
-from dynucb.distributed._shard import Letter, Shard
-from dynucb.policies import Policy, emptied, engine_of
 
-#: The name of a method of `Shard`, and then its arguments.
+#: The name of a method of the shard, and then its arguments.
 Request = tuple[Any, ...]
-
-
-class Seed(NamedTuple):
-    """A policy that has not been saved yet, held in Ray's object store."""
-
-    blank: Policy
-    parts: list[list[Any]]  # for each shard, references to its users
-    n_updates: int
+#: From a shard's number to the shard, and to what its caller is told.
+Starter = Callable[[int], tuple[Any, Any]]
 
 
 class Host:
-    def start(
-        self, origin: Seed | Checkpoint, index: int, n_shards: int, journal: list[Request]
-    ) -> Reply:
-        """Bring the shard up. The reply is a blank policy with its settings."""
-        return reply_of(self._start, origin, index, n_shards, journal)
+    """Requests are numbered, so that one which is sent again is not carried out again."""
 
-    def serve(self, letter: Letter | None, method: str, *arguments: Any) -> Reply:
+    def __init__(self) -> None:
+        self._shard: Any = None
+        self._number, self._reply = 0, Reply(None, None, [])
+
+    @ray.method(concurrency_group="pulse")  # type: ignore[untyped-decorator]
+    def pulse(self) -> None:
+        """It has a thread of its own, so it answers during a long request too."""
+
+    def serve(self, number: int, letter: Any, method: str, *arguments: Any) -> Reply:
+        if number > self._number:
+            self._reply = Reply(None, None, [])  # The last one may be large.
+            self._reply, self._number = reply_of(self._carry_out, letter, method, arguments), number
+        return self._reply
+
+    def _carry_out(self, letter: Any, method: str, arguments: Request) -> Any:
+        if method == "start":
+            starter, index = arguments
+            self._shard, told = starter(index)
+            return told
         if letter:
             self._shard.receive(letter)
-        return reply_of(getattr(self._shard, method), *arguments)
-
-    def _start(
-        self, origin: Seed | Checkpoint, index: int, n_shards: int, journal: list[Request]
-    ) -> Policy:
-        if isinstance(origin, Seed):
-            blank = origin.blank
-            self._shard = Shard.of(blank, index, map(ray.get, origin.parts[index]))
-        elif origin.n_shards == n_shards:
-            policy = origin.read(index)
-            blank = emptied(policy)
-            self._shard = Shard(policy)
-        else:
-            first, *rest = overlapping(index, n_shards, origin.n_shards)
-            blank = emptied(policy := origin.read(first))
-            policies = itertools.chain([policy], (origin.read(i, like=blank) for i in rest))
-            parts = (
-                part for old in policies for _, part in split(engine_of(old), n_shards, only=index)
-            )
-            self._shard = Shard.of(blank, index, parts)
-        for method, *arguments in journal:
-            getattr(self._shard, method)(*arguments)
-        return blank
+        return getattr(self._shard, method)(*arguments)

@@ -4,11 +4,20 @@ from collections.abc import Iterator
 
 from dynucb.distributed._routing import groups, shards_of
 from dynucb.engine import Engine, count_rows, export_part
-from dynucb.policies import engine_of, has_engine
+from dynucb.policies import engine_of, has_engine, has_mixture, is_learner
 from dynucb.storage import Snapshot
 
 
-def is_shardable(policy: object) -> bool:
+def check_shardable(policy: object) -> None:
+    if not (is_summed(policy) or (is_learner(policy) and has_mixture(policy))):
+        raise TypeError(
+            'only Recommender, AutoUCB, DynUCB, HierarchicalUCB and LinUCB with per="user" can be '
+            f"sharded, not {policy!r:.200}"
+        )
+
+
+def is_summed(policy: object) -> bool:
+    """Whether it learns by user, and all that users share is a sum over them."""
     engine = engine_of(policy) if has_engine(policy) else None
     return engine is not None and engine.model.adds_up and engine.per == "user"
 

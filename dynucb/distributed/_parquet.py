@@ -1,6 +1,8 @@
 """A Parquet file as checked numbers, by the reader of all logs. Every fault names the file."""
 
-from collections.abc import Iterator
+import itertools
+import re
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,10 +14,24 @@ from dynucb.validation import LARGEST, Coded, FloatArray, Lookup, encode
 _BATCH_NUMBERS = 2**22  # read at a time
 
 
+def has_numbers(file: File, names: Sequence[str]) -> bool:
+    """Whether it is Parquet that stores these columns as numbers, or as lists of numbers."""
+    with file.open() as raw:
+        if raw.read(4) != b"PAR1":
+            return False
+    for batch in itertools.islice(read_file(file, Request(names), "parquet", 1), 1):
+        for name in names:
+            if (at := batch.position(name)) is None:
+                return False
+            kind = str(batch.table.schema.types[at])
+            if not re.fullmatch(r"(\w*list<\w+: )?(u?int|float|halff|double|bool|decimal).*", kind):
+                return False
+    return True
+
+
 def rows_of(file: File, layout: Layout) -> Iterator[Rows]:
-    names = [
-        name for name in (*layout.features, layout.reward, layout.weight, layout.owner) if name
-    ]
+    others = layout.reward, layout.weight, layout.owner, layout.item
+    names = [*layout.features, *filter(None, others)]
     for batch in read_file(file, Request(names), "parquet", _BATCH_NUMBERS // layout.n_features):
         columns = {}
         for name in names:
@@ -36,7 +52,8 @@ def _checked(columns: dict[str, Cells], layout: Layout) -> Rows:
         )
     rewards = _numbers(columns[layout.reward])
     weights = _numbers(columns[layout.weight], 0.0) if layout.weight else np.ones(len(rewards))
-    return Rows(features, rewards, weights, _ids(columns[layout.owner]) if layout.owner else None)
+    owners, items = (_ids(columns[name]) if name else None for name in (layout.owner, layout.item))
+    return Rows(features, rewards, weights, owners, items)
 
 
 def _block(cells: Cells) -> FloatArray:
@@ -54,8 +71,8 @@ def _numbers(cells: Cells, low: float = -LARGEST) -> FloatArray:
     if not cells.is_numeric and len(cells):
         cells.refuse(
             0,
-            "and is not stored as a number. Encode it first, or use dynucb.fit, which reads raw "
-            "columns in one process.",
+            "and is not stored as a number. To have raw columns encoded, name the policy, as in "
+            '"linucb", and the column of arms.',
         )
     values = read_numbers(cells)
     need = f"but it must be a number from {low:g} to {LARGEST:g}. Drop or mend the row."

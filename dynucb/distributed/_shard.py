@@ -1,28 +1,24 @@
-"""One shard: an ordinary policy of some users, whose shared models count the other shards' too."""
+"""One shard of a policy whose shared models are sums. They count the other shards' users too."""
 
 import contextlib
+import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from dynucb.distributed._checkpoint import Checkpoint
+from dynucb.distributed._host import Request
 from dynucb.distributed._owners import split
-from dynucb.engine import (
-    CANCELLATION_LIMIT,
-    Feedback,
-    Requests,
-    Rows,
-    adopt,
-    choose_many,
-    give_feedback,
-    learn,
-    squares_among_sums,
-)
+from dynucb.distributed._routing import overlapping
+from dynucb.distributed._seed import Seed
+from dynucb.distributed._serving import Serving, own_draws
+from dynucb.engine import CANCELLATION_LIMIT, Feedback, Rows, adopt, squares_among_sums
 from dynucb.features import Columns
 from dynucb.policies import Clustering, Policy, emptied, engine_of, snapshot_of
 from dynucb.storage import Snapshot, write
-from dynucb.validation import Coded, FloatArray, Id
+from dynucb.validation import FloatArray, Id
 
 
 class Letter(NamedTuple):
@@ -33,13 +29,41 @@ class Letter(NamedTuple):
     others: FloatArray
 
 
-class Shard:
-    """Its input has been checked, and features are in the order of the policy's columns."""
+class Start(NamedTuple):
+    """An origin, and the changes that have been made to all shards since."""
 
+    blank: Policy | None  # for a seed
+    origin: Seed | Checkpoint
+    n_shards: int
+    timeout: float
+    journal: list[Request]
+
+    def shard(self, index: int) -> tuple["Shard", Policy]:
+        """The shard, and a blank policy with its first settings."""
+        blank, origin, n_shards, timeout, journal = self
+        if isinstance(origin, Seed):
+            assert blank is not None
+            shard = Shard.of(blank, index, origin.users(index, timeout))
+        elif origin.n_shards == n_shards:
+            blank = emptied(policy := origin.read(index))
+            shard = Shard(policy)
+        else:
+            first, *rest = overlapping(index, n_shards, origin.n_shards)
+            blank = emptied(policy := origin.read(first))
+            policies = itertools.chain([policy], (origin.read(i, like=blank) for i in rest))
+            parts = (
+                part for old in policies for _, part in split(engine_of(old), n_shards, only=index)
+            )
+            shard = Shard.of(blank, index, parts)
+        for method, *arguments in journal:
+            getattr(shard, method)(*arguments)
+        return shard, blank
+
+
+class Shard(Serving):
     def __init__(self, policy: Policy) -> None:
-        self.policy, self._engine, self._model = policy, engine_of(policy), engine_of(policy).model
-        self._engine.columns = None  # The caller sees to their order, and warns of large features.
-        self._engine.lift_limit()
+        super().__init__(policy)
+        self._model = self._engine.model
         self._version, self._others = -1, np.zeros_like(self._model.totals())
         self._weights: FloatArray | None = None  # of all users, between the sweeps of `recluster`
         # Own totals are found by subtraction, so they carry the rounding of the others'. As for a
@@ -48,10 +72,8 @@ class Shard:
 
     @classmethod
     def of(cls, blank: Policy, index: int, parts: Iterable[Snapshot]) -> "Shard":
-        """A shard of these users. All but the first get draws of their own."""
-        engine = engine_of(policy := emptied(blank))
-        if index:
-            engine.reseed(engine.random_state % 2**64 + (index << 64))
+        """A shard of these users."""
+        own_draws(engine := engine_of(policy := emptied(blank)), index)
         for part in parts:
             adopt(engine, part)
         engine.model.rebuild()
@@ -94,33 +116,17 @@ class Shard:
             with self._alone():
                 pass
 
-    # Serving.
+    # Changes.
 
-    def ask(self, method: str, *arguments: Any) -> Any:
-        """Call a method of the policy that changes no evidence."""
-        return getattr(self.policy, method)(*arguments)
-
-    def configure(self, settings: dict[str, Any]) -> None:
-        self.policy.set_params(**settings)
-
-    def choose(self, users: Coded, features: FloatArray) -> FloatArray:
-        """The records for a block of features each, or for one catalog."""
-        return choose_many(
-            self._engine, Requests(features, features.ndim == 2, len(users.codes), users)
-        )
-
-    def learn(
-        self, users: Coded, features: FloatArray, rewards: FloatArray, weights: FloatArray
-    ) -> None:
+    def learn(self, rows: Rows) -> None:
         self._weights = None
-        learn(self._engine, Rows(features, rewards, weights, users), is_checked=True)
-        self._note_changes(len(rewards))
+        super().learn(rows)
+        self._note_changes(len(rows.rewards))
 
-    def update(self, *feedback: Any) -> None:
-        """The arguments are the fields of a `Feedback`."""
-        self._weights, given = None, Feedback(*feedback)
-        give_feedback(self._engine, given)
-        self._note_changes(len(given.rewards))
+    def update(self, feedback: Feedback) -> None:
+        self._weights = None
+        super().update(feedback)
+        self._note_changes(len(feedback.rewards))
 
     def forget(self, user: Id) -> None:
         self._weights = None

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-import ray
 from numpy.typing import ArrayLike
 
 from dynucb.decisions import (
@@ -19,13 +18,14 @@ from dynucb.decisions import (
     pending_from,
 )
 from dynucb.distributed._fleet import Fleet
-from dynucb.distributed._front import SYNC_EVERY, Front, check_shardable
-from dynucb.distributed._host import Seed
-from dynucb.distributed._owners import split
-from dynucb.distributed._remote import require_ray
-from dynucb.distributed._routing import MAX_SHARDS, deal
+from dynucb.distributed._front import SYNC_EVERY, Front, Plan
+from dynucb.distributed._recommender import ShardedRecommender
+from dynucb.distributed._remote import TIMEOUT
+from dynucb.distributed._routing import deal
 from dynucb.engine import (
     RECORD_HEADER,
+    Feedback,
+    Rows,
     check_features,
     check_rows,
     read_feedback,
@@ -35,10 +35,11 @@ from dynucb.engine import (
     uninterrupted,
 )
 from dynucb.features import Columns
-from dynucb.policies import Clustering, DynUCB, Policy, emptied, engine_of, lock_of
+from dynucb.policies import Clustering, DynUCB, Policy, Recommender
 from dynucb.validation import (
     Coded,
     FloatArray,
+    Id,
     IdLike,
     IdsLike,
     IntArray,
@@ -54,18 +55,23 @@ class ShardedPolicy(Front):
     It has the methods of an ordinary policy. Each call is a round trip of a millisecond or more,
     so serve in batches. It is safe to call from many threads, which take turns.
 
-    If an actor dies, the call that finds it brings the shard back from the last `save`, completes,
-    warns, and adds to `losses`.
+    If an actor dies, the call that needs it brings the shard back from the last `save`, completes,
+    warns, and adds to `losses`. While a shard cannot come back, the others go on.
 
     Parameters
     ----------
-    policy : DynUCB, HierarchicalUCB, or LinUCB with ``per="user"``
-        New or trained. It is copied, and not changed.
+    policy : AutoUCB, DynUCB, HierarchicalUCB, or LinUCB with ``per="user"``
+        New or trained, and without friends. It is copied, and not changed. For a `Recommender`
+        the result is a `ShardedRecommender`.
     n_shards : int
     sync_every : int
-        Once so many rows have been learned, the shards exchange their totals before the next call.
+        Once so many rows have been learned, the shards exchange what they share before the next
+        call.
     ray_options : dict, optional
         Ray's options for each actor, such as ``{"num_cpus": 1, "memory": 8e9}``.
+    timeout : float
+        The seconds that Ray has to start an actor, and that an actor may go without a sign of
+        life. One that is only busy is waited for.
 
     Examples
     --------
@@ -76,6 +82,11 @@ class ShardedPolicy(Front):
     (array([1, 1]), 2)
     """
 
+    def __new__(cls, policy: Any = None, *arguments: Any, **options: Any) -> Any:
+        if isinstance(policy, Recommender):
+            return ShardedRecommender(policy, *arguments, **options)
+        return super().__new__(cls)
+
     def __init__(
         self,
         policy: Policy,
@@ -83,15 +94,23 @@ class ShardedPolicy(Front):
         *,
         sync_every: int = SYNC_EVERY,
         ray_options: Mapping[str, Any] | None = None,
+        timeout: float = TIMEOUT,
     ) -> None:
-        check_shardable(policy)
-        n_shards = whole_number("n_shards", n_shards, 1, MAX_SHARDS)
-        require_ray()
-        with lock_of(policy):
-            seed = Seed(emptied(policy), [[] for _ in range(n_shards)], policy.n_updates)
-            for shard, part in split(engine_of(policy), n_shards):
-                seed.parts[shard].append(ray.put(part))
-        self._open(seed, n_shards, sync_every, ray_options)
+        self._spread(policy, Plan(n_shards, sync_every, ray_options, timeout))
+
+    @classmethod
+    def _kind_for(cls, policy: Any) -> type[Front]:
+        return ShardedRecommender if isinstance(policy, Recommender) else cls
+
+    @property
+    def n_features(self) -> int:
+        """The number of features of a candidate."""
+        return self._engine.dim
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The columns of the first data frame that was learned from, if any was."""
+        return self._engine.columns
 
     # Choosing.
 
@@ -110,9 +129,10 @@ class ShardedPolicy(Front):
             check_features(self._engine.state, table)
             assert coded is not None
             dealt = list(deal(coded, self.n_shards))
+            ids = requests.arms if self._engine.reads_arms else None
             chosen = fleet.call(
                 {
-                    shard: ("choose", own, table if features is None else _take(table, rows))
+                    shard: ("choose", own, table if features is None else _take(table, rows), ids)
                     for shard, rows, own in dealt
                 }
             )
@@ -177,8 +197,8 @@ class ShardedPolicy(Front):
         """As `Policy.update`. If any reward is bad, no shard learns."""
         with self._turn() as fleet:
             choices = choices_of(decision)
-            users, *rows, _, _ = read_feedback(self._engine, choices, reward, weight)
-            self._send_rows(fleet, "update", users, rows, choices.columns, decision)
+            feedback = read_feedback(self._engine, choices, reward, weight)
+            self._send_rows(fleet, "update", feedback, choices.columns, decision)
 
     def learn(
         self,
@@ -193,46 +213,49 @@ class ShardedPolicy(Front):
         with self._turn() as fleet:
             rows = read_rows(self._engine, features, rewards, users, arms, weights)
             check_rows(self._engine, rows.features)
-            self._send_rows(fleet, "learn", rows.owners, list(rows[:3]), rows.columns)
+            self._send_rows(fleet, "learn", rows._replace(columns=None), rows.columns)
         return self
 
     def _send_rows(
         self,
         fleet: Fleet,
         method: str,
-        users: Coded | None,
-        arrays: list[Any],
+        rows: Rows | Feedback,
         columns: Columns | None,
         pending: Decision | Slate | Decisions | None = None,
     ) -> None:
-        """The last of the arrays are the weights."""
-        assert users is not None
-        weights = arrays[-1]
-        if not weights.all():
-            users, arrays = users.only(weights > 0), [array[weights > 0] for array in arrays]
-        last = () if pending is None else (isinstance(pending, Slate),)
-        requests, counts = {}, {}
-        for shard, rows, own in deal(users, self.n_shards):
-            requests[shard] = method, own, *(_take(array, rows) for array in arrays), *last
-            counts[shard] = len(rows)
+        rows = rows if rows.weights.all() else _some(rows, np.flatnonzero(rows.weights))
+        assert rows.owners is not None
+        dealt = list(deal(rows.owners, self.n_shards))
+        requests = {shard: (method, _some(rows, some, own)) for shard, some, own in dealt}
         with uninterrupted():
-            calls = fleet.send(requests, counts)
+            if rows.items is not None:
+                self._engine.model.enrol_items(rows.items.distinct)
+            fleet.send(requests, {shard: len(some) for shard, some, _ in dealt})
             self._engine.columns = self._engine.columns or (columns if requests else None)
             if pending is not None:
                 mark_rewarded(pending)
-        fleet.collect(calls, requests, counts)
+        fleet.collect()
 
-    def forget(self, user: IdLike) -> None:
-        """As `Policy.forget`. No death brings her back, but she is in the last checkpoint."""
-        user = as_id("user", user)
-        with self._turn() as fleet:
-            fleet.amend(("forget", user), lambda: self._blank.forget(user))
+    # The items of an `AutoUCB` with effects.
 
-    def decay(self, factor: float) -> None:
-        """As `Policy.decay`."""
-        with self._turn() as fleet:
-            emptied(self._blank).decay(factor)
-            fleet.amend(("decay", factor), lambda: self._blank.decay(factor))
+    @property
+    def arms(self) -> list[Id]:
+        """As `Policy.arms`."""
+        with self._lock:
+            return list(self._hub.policy.arms)
+
+    def add_arm(self, arm: IdLike) -> None:
+        """As `Policy.add_arm`."""
+        self._change_arm("add_arm", as_id("arm", arm))
+
+    def remove_arm(self, arm: IdLike) -> None:
+        """As `Policy.remove_arm`."""
+        self._change_arm("remove_arm", as_id("arm", arm))
+
+    def _change_arm(self, method: str, arm: Id) -> None:
+        with self._turn_in_step() as fleet:
+            self._amend(fleet, getattr(self._hub.policy, method), method, arm)
 
     # DynUCB's clusters.
 
@@ -256,7 +279,7 @@ class ShardedPolicy(Front):
         max_sweeps = whole_number("max_sweeps", max_sweeps)
         with self._turn(syncs=False) as fleet:
             for _ in range(max_sweeps):
-                fleet.exchange()
+                self._hub.exchange(fleet, waits=True)
                 fleet.is_stale, deaths = True, len(fleet.losses)
                 if not sum(fleet.call_all("sweep")) and len(fleet.losses) == deaths:
                     break
@@ -266,9 +289,20 @@ class ShardedPolicy(Front):
         return self
 
     def _require_clusters(self, name: str) -> None:
-        if not isinstance(self._blank, DynUCB):
+        if not isinstance(self._hub.policy, DynUCB):
             raise AttributeError(f"only a sharded DynUCB has {name}, and this is {self!r}")
 
 
 def _take(array: FloatArray, rows: IntArray) -> FloatArray:
     return array if len(rows) == len(array) else array[rows]
+
+
+def _some(rows: Any, positions: IntArray, users: Coded | None = None) -> Any:
+    """Some `Rows`, or some of a `Feedback`. Their users may be known already."""
+
+    def part(name: str, column: Any) -> Any:
+        if isinstance(column, Coded):
+            return users if users and name == "owners" else column.only(positions)
+        return _take(column, positions) if isinstance(column, np.ndarray) else column
+
+    return rows._make(part(name, column) for name, column in rows._asdict().items())

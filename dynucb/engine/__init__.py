@@ -4,7 +4,13 @@ from dynucb.engine._arm_tables import ArmScorer, add_row, arm_weights
 from dynucb.engine._batches import Requests, choose_many, read_requests
 from dynucb.engine._cache import compile_all, survey_cache
 from dynucb.engine._cache_folders import folders, install_locator, write_fault
-from dynucb.engine._change_of_basis import carry_evidence, mapped_evidence, ready_to_restore
+from dynucb.engine._change_of_basis import (
+    carry_evidence,
+    mapped_evidence,
+    mapped_owners,
+    ready_to_restore,
+    with_reward,
+)
 from dynucb.engine._choosing import choose, probabilities
 from dynucb.engine._clusters import Clusters
 from dynucb.engine._compact_catalog import (
@@ -37,7 +43,7 @@ from dynucb.engine._leaning import Leaning
 from dynucb.engine._learning import learn
 from dynucb.engine._memory import aligned_zeros, attach, link
 from dynucb.engine._model import Merge, Model
-from dynucb.engine._owners import MAX_COUNT
+from dynucb.engine._owners import MAX_COUNT, check_owners, only_owners
 from dynucb.engine._playing import Play, RoundTable, align_rounds, check_rounds, column_arms
 from dynucb.engine._pooling import Pooling
 from dynucb.engine._positions import Positions

@@ -15,16 +15,28 @@ _PIECE = 64  # models, which stay in the cache while they are mapped
 
 def mapped_evidence(snapshot: Snapshot, matrix: FloatArray) -> Snapshot:
     """A copy with the owners' and the contexts' evidence mapped, and the centres to match."""
-    arrays, new, extended = dict(snapshot.arrays), len(matrix), _extended(matrix)
-    arrays["owner_rows"] = arrays["owner_rows"] @ extended.T
-    for prefix in "owner", "context":
-        sums = arrays[f"{prefix}_sums"] = _mapped_sums(arrays[f"{prefix}_sums"], extended)
-        for part, width in ("weights", new), ("diagonal", new), ("lower", new * (new - 1) // 2):
-            arrays[f"{prefix}_{part}"] = np.broadcast_to(0.0, (len(sums), width))
+    new, extended = len(matrix), with_reward(matrix)
+    arrays = mapped_owners(snapshot, extended).arrays | _mapped_models(
+        snapshot, "context", extended
+    )
     arrays["centres"] = arrays["centres"] @ np.linalg.pinv(matrix, rcond=0.01)
     for name, size, value in ("scales", new, 1.0), ("units", new, 0.0), ("entries", new + 1, 0.0):
         arrays[name] = np.full(size, value)
     return Snapshot(dict(snapshot.header), arrays)
+
+
+def mapped_owners(snapshot: Snapshot, extended: FloatArray) -> Snapshot:
+    """A copy in which each row [x r] of the owners is `extended` times that, unsolved."""
+    rows = {"owner_rows": snapshot.arrays["owner_rows"] @ extended.T}
+    models = _mapped_models(snapshot, "owner", extended)
+    return Snapshot(snapshot.header, snapshot.arrays | rows | models)
+
+
+def _mapped_models(snapshot: Snapshot, prefix: str, extended: FloatArray) -> dict[str, FloatArray]:
+    sums, new = _mapped_sums(snapshot.arrays[f"{prefix}_sums"], extended), len(extended) - 1
+    widths = {"weights": new, "diagonal": new, "lower": new * (new - 1) // 2}
+    zeros = {f"{prefix}_{k}": np.broadcast_to(0.0, (len(sums), n)) for k, n in widths.items()}
+    return zeros | {f"{prefix}_sums": sums}
 
 
 def ready_to_restore(snapshot: Snapshot, blank: Snapshot) -> Snapshot:
@@ -45,7 +57,7 @@ def carry_evidence(old: State, new: State, matrix: FloatArray) -> None:
 
     Their factors are left at the prior's, so the model must solve each owner from her sums.
     """
-    slots, extended = np.array(old.index.entries()[1], np.int64), _extended(matrix)
+    slots, extended = np.array(old.index.entries()[1], np.int64), with_reward(matrix)
     counts, starts = old.read_owners(slots, "n_rows"), old.read_owners(slots, "model")
     taken, held = Regressions.take(new, starts).starts, counts * (starts == 0)
     new.write_owners(slots, "n_rows", counts)
@@ -57,7 +69,7 @@ def carry_evidence(old: State, new: State, matrix: FloatArray) -> None:
         targets[piece].write("sums", mapped(sources[piece].read("sums")))
 
 
-def _extended(matrix: FloatArray) -> FloatArray:
+def with_reward(matrix: FloatArray) -> FloatArray:
     """For rows that end in the reward, which stays as it is."""
     extended = np.pad(matrix, (0, 1))
     extended[-1, -1] = 1.0
@@ -69,6 +81,8 @@ def _pieces(count: int) -> list[slice]:
 
 
 def _mapped_sums(sums: FloatArray, extended: FloatArray) -> FloatArray:
+    if np.array_equal(extended, np.eye(len(extended))):
+        return sums
     found = np.empty((len(sums), len(extended) * (len(extended) + 1) // 2))
     mapped = _mapper(extended)
     for piece in _pieces(len(sums)):

@@ -111,6 +111,17 @@ class CompactCatalog:
         snapshot.arrays["item_novelty"] = values.astype(np.float32)
         snapshot.header["novelty_multiplier"] = self._novelty.multiplier
 
+    def lessen_novelties(self, later: Snapshot, base: Snapshot) -> None:
+        """By as much as a replica's have fallen since `base`, which has all of its items."""
+        slots, known = later.arrays["item_slots"], base.arrays["item_slots"]
+        order = np.argsort(known)
+        before = base.arrays["item_novelty"][order[np.searchsorted(known, slots, sorter=order)]]
+        own = self._move_novelties(slots, np.empty(len(slots)), store=False)
+        self.set_novelties(slots, own - np.maximum(before - later.arrays["item_novelty"], 0))
+        moved = later.header["novelty_multiplier"] - base.header["novelty_multiplier"]
+        multiplier = np.clip(self._novelty.multiplier + moved, novelty.LOWEST, 1)
+        self._novelty.multiplier = multiplier if self._novelty.count else 0.0
+
     def restore(self, snapshot: Snapshot) -> None:
         slots = snapshot.get("item_slots", "i", None)
         values = snapshot.get("item_novelty", "f", len(slots), low=0, high=1)

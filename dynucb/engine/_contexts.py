@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dynucb.engine._memory import Slabs, attach, link, load_words, store_words
+from dynucb.engine._memory import Slabs, address_of, attach, link, load_words, store_words
 from dynucb.engine._model import Merge
 from dynucb.engine._regressions import Regressions, checked_parts, squares_among_sums
 from dynucb.engine._shrinkage import faded_since
@@ -42,7 +42,7 @@ class ContextModels:
     def erase_values(self) -> None:
         """Forget what may be one user's own: samples, and the numbers that have come only once."""
         self.vocabulary.erase_values()
-        features = vars(self.vocabulary.struct)["features"][: self.vocabulary.size]
+        features = self.vocabulary.features
         features[np.ix_(features[:, _RELEVANCE] == 0, [_COUNT, _MEAN, _VARIANCE])] = 0
 
     def _starts(self, features: FloatArray) -> IntArray:
@@ -85,34 +85,65 @@ class ContextModels:
 
     def blend(self, merge: Merge) -> None:
         """Add the sums that the other has gained, key by key. They are yet to be solved."""
-        (other, base, *_), own = merge, Snapshot()
-        self.export(own)
+        other, base, *_ = merge
         theirs, gained, rows = _gain_since(other, base, self._state.dim)
-        features, count = own.arrays["vocabulary"], len(own.arrays["vocabulary"])
-        added = theirs[~np.isin(theirs[:, _KEY], features[:, _KEY])][: CAPACITY - count]
-        added[:, [_SEEN, _RELEVANCE]] = 0
-        features = np.concatenate([features, added])
-        statistics = np.pad(own.arrays["context_statistics"], [(0, len(added)), (0, 0)])
-        sums, ridges = np.zeros((len(features), gained.shape[1])), np.zeros(len(features))
-        had = features[:, _RELEVANCE] > 0
-        sums[had], ridges[had] = own.arrays["context_sums"], own.arrays["context_ridges"]
+        is_new = ~np.isin(theirs[:, _KEY], self.vocabulary.keys)
+        there, here = self._open(theirs[:, _KEY])
+        self._take_usage(here[is_new[there]], theirs[there[is_new[there]]])
+        models, known = self._at(here), self._statistics[here, kernel.ROWS]
+        is_outweighed = (known == 0) | (rows[there] > known)
+        ridges = other.arrays["context_ridges"][there[is_outweighed]]
+        store_words(models.starts[is_outweighed], [_RIDGE], ridges)
+        models.write("sums", models.read("sums") + gained[there])
+        self._statistics[here, kernel.ROWS] += rows[there]
+        counted = self.vocabulary.struct
+        counted.rows = max(counted.rows, other.header["vocabulary"]["rows"])
 
-        _, here, there = np.intersect1d(features[:, _KEY], theirs[:, _KEY], return_indices=True)
-        is_outweighed = ~had[here] | (rows[there] > statistics[here, kernel.ROWS])
-        ridges[here[is_outweighed]] = other.arrays["context_ridges"][there[is_outweighed]]
-        sums[here] += gained[there]
-        statistics[here, kernel.ROWS] += rows[there]
-        features[here, _RELEVANCE] = 1
-        has = features[:, _RELEVANCE] > 0
-        own.arrays |= {"vocabulary": features, "context_statistics": statistics}
-        own.arrays |= {"context_sums": sums[has], "context_ridges": ridges[has]}
-        for part in "weights", "diagonal", "lower":
-            width = own.arrays[f"context_{part}"].shape[1]
-            own.arrays[f"context_{part}"] = np.zeros((int(has.sum()), width))
-        own.arrays["context_has_model"] = has
-        counted = own.header["vocabulary"]
-        counted["rows"] = max(counted["rows"], other.header["vocabulary"]["rows"])
-        self.restore(own)
+    def _open(self, keys: FloatArray) -> tuple[IntArray, IntArray]:
+        """Give these keys models. Return the positions and slots of those that found room."""
+        keys, slots = np.ascontiguousarray(keys), np.empty(len(keys), np.int64)
+        self.make_room(len(keys))
+        given = address_of(self._struct), address_of(keys), len(keys), address_of(slots)
+        kernel.open_models(self._state.address, *given)
+        return np.flatnonzero(slots >= 0), slots[slots >= 0]
+
+    def _at(self, slots: IntArray) -> Regressions:
+        return Regressions(self._state, self._models.starts(slots))
+
+    def _take_usage(self, slots: IntArray, features: FloatArray) -> None:
+        usage = [_COUNT, _MEAN, _VARIANCE]
+        self.vocabulary.features[np.ix_(slots, usage)] = features[:, usage]
+
+    # What shards share: the few keys that have had rows since the last sync.
+
+    def export_keys(self, snapshot: Snapshot, keys: FloatArray) -> None:
+        """As much of `export` as `blend` and `overwrite` need, for those that have models."""
+        features = self.vocabulary.features
+        slots = np.flatnonzero(np.isin(features[:, _KEY], keys) & (features[:, _RELEVANCE] > 0))
+        models = self._at(slots)
+        snapshot.header["vocabulary"] = {"rows": self.vocabulary.struct.rows}
+        snapshot.arrays |= {
+            "vocabulary": features[slots],
+            "context_has_model": np.ones(len(slots), bool),
+            "context_sums": models.read("sums"),
+            "context_ridges": load_words(models.starts, [_RIDGE], np.float64)[:, 0],
+            "context_statistics": self._statistics[slots],
+        }
+
+    def overwrite(self, snapshot: Snapshot, evidence: bool) -> None:
+        """Take a replica's ridges and usage of some keys, and with `evidence` their sums too."""
+        arrays, counted = snapshot.arrays, self.vocabulary.struct
+        there, here = self._open(arrays["vocabulary"][:, _KEY])
+        models, statistics = self._at(here), arrays["context_statistics"][there]
+        if not evidence:
+            statistics[:, kernel.ROWS] = self._statistics[here, kernel.ROWS]
+        self._statistics[here] = statistics
+        self._take_usage(here, arrays["vocabulary"][there])
+        store_words(models.starts, [_RIDGE], arrays["context_ridges"][there])
+        models.solve(arrays["context_sums"][there] if evidence else models.read("sums"))
+        fits = self._statistics[: counted.size, [kernel.GAMMA, kernel.SQUARE]]
+        self._struct.gamma, self._struct.square = fits.sum(axis=0)
+        counted.rows = max(counted.rows, min(counted.size, 1))
 
 
 def _gain_since(later: Snapshot, base: Snapshot | None, dim: int) -> tuple[FloatArray, ...]:

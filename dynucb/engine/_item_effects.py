@@ -37,13 +37,13 @@ class ItemEffects:
         self._fields, self._index = state.fields, state.items
         self._struct = attach(state.fields, "items")
         self._table = Slabs(kernel.ITEMS_IN_RECORD * kernel.ITEM_WORDS)
-        self._shrinkage = Shrinkage(self._struct, _NAME, kernel.FIRST_STRENGTH)
+        self.shrinkage = Shrinkage(self._struct, _NAME, kernel.FIRST_STRENGTH)
         link(self._struct, table=self._table)
         state.fields.of_items = self._struct.shrinkage
 
     @property
     def strength(self) -> float:
-        return kernel.CAUTION * self._shrinkage.best
+        return kernel.CAUTION * self.shrinkage.best
 
     def reserve(self, items: int) -> None:
         self._table.reserve(-(-items // kernel.ITEMS_IN_RECORD))
@@ -64,7 +64,7 @@ class ItemEffects:
 
     def blend(self, merge: Merge, model: Model) -> None:
         """Add what the other's items have learned since the base."""
-        (other, base, *_), fading = merge, self._shrinkage.fading
+        (other, base, *_), fading = merge, self.shrinkage.fading
         ids, (totals, weights, is_inherited) = other.header["item_ids"], _gain_since(other, base)
         kept = (weights > 0) | ~is_inherited
         old_removals = set(base.header["removed"] if base else ())  # Other may have undone them.
@@ -84,14 +84,26 @@ class ItemEffects:
         records["weight"] = records["weight"] * np.exp(lacking) + weights[kept] / fading.weights
         records["log_kept"] += lacking
         self._write(slots, records)
-        self._shrinkage.blend(merge)
+        self.shrinkage.blend(merge)
+
+    def overwrite(self, snapshot: Snapshot, slots: IntArray) -> None:
+        """Take a replica's evidence of some items. Their detectors of change stay as they are."""
+        records, fading, (totals, weights) = (
+            self._read(slots),
+            self.shrinkage.fading,
+            _sums_of(snapshot),
+        )
+        records["total"], records["weight"] = totals / fading.totals, weights / fading.weights
+        for name in "log_kept", "born":
+            records[name] = snapshot.arrays[f"item_{name}"]
+        self._write(slots, records)
 
     def export(self, snapshot: Snapshot) -> None:
         records = self._read(snapshot.arrays["item_slots"])
         for name in _FIELDS:
             kind = np.int64 if name == "born" else np.float64
             snapshot.arrays[f"item_{name}"] = records[name].astype(kind)
-        self._shrinkage.export(snapshot)
+        self.shrinkage.export(snapshot)
 
     def restore(self, snapshot: Snapshot) -> None:
         slots = snapshot.get("item_slots", "i", None)
@@ -102,7 +114,7 @@ class ItemEffects:
                 f"item_{name}", kind, len(slots), *shape, low=low, high=high
             )
         self._write(slots, records)
-        self._shrinkage.restore(snapshot)
+        self.shrinkage.restore(snapshot)
 
 
 def _sums_of(snapshot: Snapshot) -> tuple[FloatArray, FloatArray]:

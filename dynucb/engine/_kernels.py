@@ -12,14 +12,14 @@ from dynucb.kernels.state.policy import PolicyState
 
 
 class Kernel:
-    """The module of this name in `kernels/models/`.
+    """The module of this name in `kernels/models/`, or in another folder of `kernels/`.
 
     Its constants are attributes, and so are its entries. These take the state, arrays and structs
     themselves, where the compiled function takes their addresses.
     """
 
-    def __init__(self, name: str) -> None:
-        self.module = importlib.import_module(f"dynucb.kernels.models.{name}")
+    def __init__(self, name: str, folder: str = "models") -> None:
+        self.module = importlib.import_module(f"dynucb.kernels.{folder}.{name}")
 
     @cached_property
     def struct(self) -> type[PolicyState]:

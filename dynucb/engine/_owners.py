@@ -1,6 +1,9 @@
 """Owners' evidence as logical arrays: to be saved, or moved to another policy."""
 
+from itertools import compress
+
 import numpy as np
+from numpy.typing import NDArray
 
 from dynucb.engine._memory import load_words, store_words
 from dynucb.engine._regressions import Regressions, checked_parts
@@ -46,6 +49,25 @@ def restore_owners(
     for field, values in columns.items():
         state.write_owners(slots, field, values)
     store_held_rows(state, slots, held, rows)
+
+
+def check_owners(part: Snapshot, dim: int) -> None:
+    """The shapes in what `only_owners` returned, for owners who all have rows."""
+    count = len(part.header["ids"])
+    for name in _FIELDS:
+        part.get(f"owner_{name}", "i", count, low=name == "n_rows", high=MAX_COUNT)
+    has_model = part.get("owner_has_model", "b", count)
+    part.get("owner_rows", "f", int(part.arrays["owner_n_rows"][~has_model].sum()), dim + 1)
+    part.get("owner_sums", "f", int(has_model.sum()), (dim + 1) * (dim + 2) // 2)
+
+
+def only_owners(part: Snapshot, kept: NDArray[np.bool_]) -> Snapshot:
+    """Some owners of a snapshot, with their rows and sums but without the models' factors."""
+    arrays, has_model = part.arrays, part.arrays["owner_has_model"]
+    own = {f"owner_{name}": arrays[f"owner_{name}"][kept] for name in (*_FIELDS, "has_model")}
+    own["owner_rows"] = arrays["owner_rows"][np.repeat(kept, arrays["owner_n_rows"] * ~has_model)]
+    own["owner_sums"] = arrays["owner_sums"][kept[has_model]]
+    return Snapshot({"ids": list(compress(part.header["ids"], kept))}, own)
 
 
 def held_rows(state: State, slots: IntArray, held: IntArray) -> FloatArray:

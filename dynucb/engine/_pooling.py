@@ -3,7 +3,7 @@
 import numpy as np
 
 from dynucb.engine._memory import link
-from dynucb.engine._regressions import Regressions
+from dynucb.engine._regressions import Regressions, checked_parts
 from dynucb.engine._state import State
 from dynucb.kernels.linalg import layout
 from dynucb.storage import Snapshot, require
@@ -26,6 +26,7 @@ class Pooling:
         self.shared.export(snapshot, "shared")
 
     def restore(self, snapshot: Snapshot) -> None:
-        start = Regressions.restore(self._state, 1, snapshot, "shared").starts.item()
-        require(start, "the shared model is missing")
-        self._state.fields.shared, layout.Model.from_address(start).ridge = start, 1.0
+        parts = checked_parts(self._state.dim, 1, snapshot, "shared")
+        require(snapshot.arrays["shared_has_model"].all(), "the shared model is missing")
+        self.shared.overwrite(parts)
+        layout.Model.from_address(self._state.fields.shared).ridge = 1.0

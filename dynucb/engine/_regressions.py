@@ -69,11 +69,15 @@ class Regressions:
         """The reverse of `export`, into new models."""
         parts = checked_parts(state.dim, count, snapshot, prefix)
         self = cls.take(state, snapshot.arrays[f"{prefix}_has_model"])
+        self.overwrite(parts)
+        return self
+
+    def overwrite(self, parts: Iterable[tuple[str, FloatArray]]) -> None:
+        """With `checked_parts`."""
         for part, values in parts:
             self.write(part, values)
         starts = self._present()
         upkeep.vet_models(address_of(starts), len(starts))
-        return self
 
 
 def checked_parts(

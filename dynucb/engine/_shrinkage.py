@@ -1,6 +1,7 @@
 """The learned shrinkage and the fading that item effects and friends each have."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -43,8 +44,19 @@ class Shrinkage:
         share = 1 - shared / max(other.header["n_updates"], 1)
         self._losses += share * other.arrays[f"{self._name}_losses"]
         struct.trials = min(struct.trials + share * other.header[self._name]["trials"], MEMORY)
-        if self._losses.min() < self._losses[struct.best]:
-            struct.best = self._losses.argmin()
+        self._pick_best()
+
+    def average(self, snapshots: Sequence[Snapshot], weights: Sequence[float]) -> None:
+        """Go on from the mean of replicas' losses. Their scale does not matter to which is best."""
+        numbers, name = [each.header[self._name] for each in snapshots], f"{self._name}_losses"
+        self._losses[:] = np.average([each.arrays[name] for each in snapshots], 0, weights)
+        self._struct.trials = min(np.average([n["trials"] for n in numbers], 0, weights), MEMORY)
+        self._struct.best = numbers[-1]["best"]
+        self._pick_best()
+
+    def _pick_best(self) -> None:
+        if self._losses.min() < self._losses[self._struct.best]:
+            self._struct.best = self._losses.argmin()
 
     def export(self, snapshot: Snapshot) -> None:
         numbers = {"trials": self._struct.trials, "best": self._struct.best}

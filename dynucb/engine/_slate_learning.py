@@ -1,18 +1,20 @@
 """Learn with a catalogue: from the slots of a slate, or from a log."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dynucb.engine._contexts import ContextModels
 from dynucb.engine._engine import Engine
 from dynucb.engine._memory import address_of, link
+from dynucb.engine._owners import places_within
 from dynucb.features import KEY_LIMIT
 from dynucb.kernels.drivers import learning
 from dynucb.kernels.drivers import slate_records as kernel
 from dynucb.kernels.drivers.checking import NO_ROOM
 from dynucb.kernels.explore.state import RECORD_HEADER
-from dynucb.validation import Coded, FloatArray, IntArray
+from dynucb.validation import Coded, FloatArray, IntArray, encode
 
 
 class SlateRows(NamedTuple):
@@ -26,6 +28,27 @@ class SlateRows(NamedTuple):
     positions: IntArray  # -1 where unknown
     pairs: FloatArray  # of the contexts
     spans: IntArray  # where each row's pairs start, and how many it has
+
+    def only(self, rows: IntArray, users: Coded) -> "SlateRows":
+        """Those at some positions, whose users these are, with no pairs but their own."""
+        starts, counts = self.spans[rows].T
+        pairs = self.pairs[np.repeat(starts, counts) + places_within(counts)]
+        columns: Any = (None if column is None else column[rows] for column in self[1:-2])
+        spans = np.column_stack([np.cumsum(counts) - counts, counts])
+        return SlateRows._make([users, *columns, pairs, spans])
+
+    @classmethod
+    def join(cls, parts: "Sequence[SlateRows]") -> "SlateRows":
+        """The rows of several slates, each of which is for one user."""
+        sizes, names = [len(part.items) for part in parts], [p.users.distinct[0] for p in parts]
+        distinct, codes = encode("users", names)
+        joined = cls(
+            Coded(distinct, codes.repeat(sizes)),
+            *map(np.concatenate, list(zip(*parts, strict=True))[1:]),
+        )
+        lengths = np.array([len(part.pairs) for part in parts])
+        joined.spans[:, 0] += np.repeat(np.cumsum(lengths) - lengths, sizes)
+        return joined
 
 
 class SlateRecords(NamedTuple):

@@ -10,8 +10,9 @@ from dynucb.kernels.jit.pointers import WORD
 from dynucb.storage import Snapshot, require
 from dynucb.validation import LARGEST, FloatArray, real_number, whole_number
 
-_KEY, _MEAN, _SEEN, _SAVED = (
-    getattr(Feature, name).offset // WORD for name in ("key", "mean", "n_seen", "following")
+_KEY, _COUNT, _MEAN, _SEEN, _SAVED = (
+    getattr(Feature, name).offset // WORD
+    for name in ("key", "count", "mean", "n_seen", "following")
 )
 
 
@@ -31,6 +32,15 @@ class Vocabulary:
     def keys(self) -> FloatArray:
         """By slot."""
         return self._features[: self.size, _KEY]
+
+    @property
+    def features(self) -> FloatArray:
+        """A row for each slot in use. It is no copy."""
+        return self._features[: self.size]
+
+    def age(self, rows: float) -> None:
+        """Fade the counts as so many rows would, for one that sees no rows itself."""
+        self.features[:, _COUNT] *= 0.5 ** (2 * rows / vocabulary.MEMORY)
 
     def erase_values(self) -> None:
         """Forget the samples of numbers, and the keys that are waiting for a slot."""

@@ -77,7 +77,7 @@ def plan(
 ) -> Design:
     """The design for a policy that learns by `per`, from the log's own encoding or another."""
     notes = log.notes
-    context = context or _within_limit(*log.encoded, log.table.name, notes)
+    context = context or _within_limit(*log.encoded, log.name, notes)
     if per == "arm":
         if items and not log.actions:
             notes.append(f"{name} has a model for each arm, so it makes no use of the item table.")

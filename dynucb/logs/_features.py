@@ -1,10 +1,8 @@
-"""A survey of the feature columns: what each holds, and how to encode it."""
+"""A survey of the feature columns: what each holds, and how to read it."""
 
-import heapq
 import math
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import time
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -13,17 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynucb.logs._cells import Cells
-from dynucb.logs._data_checks import look_alikes
 from dynucb.logs._encoding import Category, Column, Date, Number, Tags, Vector
 from dynucb.logs._numbers import WORDS, number_of, number_readers
 from dynucb.logs._spelling import Spelling
 from dynucb.logs._table import Table, count_texts
-from dynucb.logs._text import PLAIN_INT, matches, option, spaced
+from dynucb.logs._tallies import COUNTED, Moments, Tally
+from dynucb.logs._text import PLAIN_INT, matches, option
 from dynucb.logs._times import TIME_READERS, may_be_days, on_the_wall_clock
 from dynucb.validation import LARGEST, FloatArray
 
-MAX_LEVELS = 64
-_COUNTED = 50_000  # distinct values of a column. Beyond that, the rarest are let go.
 _FEW = 20  # distinct values. Among no more, words beside numbers are just more categories.
 _SERVABLE = r"(?i)[-+]?[\d.]*(e[-+]?\d+)?|true|false|\d{4}-\d\d-\d\d([t ][\d:.+z-]+)?|" + "|".join(
     map(re.escape, WORDS)
@@ -45,6 +41,8 @@ class Feature:
         known: Column | None = None,
     ) -> None:
         self._table, self.name, self._known = table, name, known
+        #: Whether it counts as categories only for want of an order of day and month.
+        self.is_undecided = False
         is_text, self.is_list = bool(matches(name, categorical)), False
         for cells in table[name]:
             self.is_list |= cells.holds_lists() and not (is_text and cells.is_text)
@@ -91,7 +89,7 @@ class Feature:
                     f"Nothing shows whether the day or the month comes first in column {name!r}, "
                     "so its dates count as categories. Write them as 2024-01-31."
                 )
-                spelling.viable, spelling.fault = {}, None
+                spelling.viable, spelling.fault, self.is_undecided = {}, None, True
         elif spelling.viable and re.search("(?i)date|day|time", name):
             if all(may_be_days(spelling.read(cells)) for cells in self._cells()):
                 notes.append(
@@ -110,7 +108,7 @@ class Feature:
 
     @cached_property
     def _counts(self) -> dict[str, int]:
-        return count_texts(self._cells(), _COUNTED)
+        return count_texts(self._cells(), COUNTED)
 
     def _numbers(self, cells: Cells) -> FloatArray:
         flat, lengths = cells.entries() if self.is_list else (cells, None)
@@ -178,60 +176,11 @@ class Feature:
                 found = marks[:, :-1]  # type: ignore[assignment]
             yield found
 
-    def column(self, notes: list[str]) -> Column:
-        name, size = self.name, self._table.n_rows
-        if not self.spelling.viable:
-            return (Tags if self.is_list else Category)(name, self._levels(notes))
-        count, means, scales = _moments(map(self._numbers, self._table[name]))
-        if not count:
-            notes.append(f"Column {name!r} has no values, so it tells nothing.")
-            return Number(name, 0.0, 0.0, False, ".")
-        if count < size:
-            notes.append(
-                f"Column {name!r} lacks a number in {size - count:,} row(s). They are kept, with "
-                "the column's mean in its place."
-            )
-        if self.is_list:
-            return Vector(name, means, scales)
-        if self.spelling.reading in TIME_READERS:
-            return Date(name, means[0], scales[0], self.spelling.reading)
-        return Number(name, means[0], scales[0], count < size, self.spelling.reading)
-
-    def _levels(self, notes: list[str]) -> tuple[str, ...]:
-        counts = Counter[str]()
-        for text, count in self._counts.items():
-            counts[spaced(text)] += count
-        levels = list(counts) if len(counts) > 1 or self.is_list else []
-        if len(levels) > MAX_LEVELS:
-            repeated = (level for level in levels if counts[level] > 1)
-            levels = heapq.nsmallest(MAX_LEVELS, repeated, lambda level: (-counts[level], level))
-            share = sum(map(counts.__getitem__, levels)) / max(
-                self._table.n_rows, sum(counts.values())
-            )
-            notes.append(
-                f"Column {self.name!r} has more than {MAX_LEVELS} categories. The {len(levels)} "
-                f"most common, with {share:.0%} of the rows, are told apart, and the rest count "
-                "as one."
-            )
-        notes += look_alikes(self.name, levels)
-        return tuple(sorted(levels))
-
-
-def _moments(parts: Iterable[FloatArray]) -> tuple[int, Any, Any]:
-    """How many rows are whole, and over those each column's mean and standard deviation."""
-    count, mean, squares = 0, np.zeros(1), np.zeros(1)
-    for part in parts:
-        whole = part.reshape(len(part), -1)
-        if (gaps := np.isnan(whole)).any():
-            whole = whole.compress(~gaps.any(axis=1), axis=0)
-        if len(whole):
-            shift, share = whole.mean(axis=0) - mean, len(whole) / (count + len(whole))
-            squares = squares + len(whole) * whole.var(axis=0) + count * share * shift**2
-            count, mean = count + len(whole), mean + share * shift
-    scale = np.sqrt(squares / (count or 1))
-    scale[scale <= 1e-10 * np.abs(mean)] = 0
-    # Rounded, so that where the batches happen to end does not show in the result.
-    return count, *(tuple(float(f"{x:.12g}") for x in own) for own in (mean, scale))  # type: ignore[return-value]
+    def tally(self) -> Tally:
+        readings, table = tuple(self.spelling.viable), self._table
+        parts = map(self._numbers, table[self.name] if readings else ())
+        counts, moments = {} if readings else self._counts, Moments.join(map(Moments.of, parts))
+        return Tally(self.name, table.n_rows, self.is_list, readings, counts, moments)
 
 
 def _is_number(text: str) -> bool:

@@ -26,11 +26,16 @@ class Fingerprint:
         return self._words.view(np.int64)
 
     def add(self, hashes: Words) -> None:
-        new = _runs(hashes)[_varied(hashes)]
+        self._take(hashes.sum(keepdims=True), _runs(hashes)[_varied(hashes)])
+
+    def merge(self, other: "Fingerprint") -> None:
+        self._take(other._words[:1], other._words[1:])
+
+    def _take(self, total: Words, new: Words) -> None:
         new = new[new < self._words[-1]] if len(self._words) > KEPT else new
         runs = np.sort(np.append(self._words[1:], new))
         runs = np.delete(runs, np.flatnonzero(runs[1:] == runs[:-1]))[:KEPT]
-        self._words = np.concatenate([self._words[:1] + hashes.sum(keepdims=True), runs])
+        self._words = np.concatenate([self._words[:1] + total, runs])
 
     def is_in(self, hashes: Words) -> bool:
         """Whether these are the same rows, or have a stretch in common with them."""

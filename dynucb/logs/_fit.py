@@ -1,8 +1,7 @@
 """Learn a policy from a log of any length."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
-from itertools import chain
 from typing import Any
 
 from dynucb.logs._batches import Dialect
@@ -121,18 +120,26 @@ def fit(
     surveyed = Log(log, roles, Dialect(delimiter, encoding, decimal, format), progress)
     described = read_items(items, item_features, surveyed)
     if isinstance(template, RawPolicy):
-        return _fit_raw(surveyed, described, template, seed)
+        return fit_raw(surveyed, described, template, seed)
     return fit_log(surveyed, described, template, seed)
 
 
-def _fit_raw(log: Log, items: Items | None, template: RawPolicy, seed: int | None) -> RawPolicy:
+def fit_raw(
+    log: Log,
+    items: Items | None,
+    template: RawPolicy,
+    seed: int | None,
+    spread: Callable[[Any], Any] = lambda policy: policy,
+) -> Any:
+    """What learns, and is returned, is `spread` of the new policy."""
     design = RawDesign(template, type(template).__name__, log, items)
     policy, is_bandit = design.start(template, seed), isinstance(template, Bandit)
-    for note in chain(log.notes, *(feature.serving_notes() for feature in log.features.values())):
+    for note in *log.notes, *log.serving_notes():
         warn(note)
     weights = Weights(log, by_slot=is_bandit)  # A recommender allows for positions itself.
+    chunks, policy = log.stream(log.values(None), with_users=not is_bandit), spread(policy)
     with progress_bar("Learning", log.n_rows, log.progress) as show:
-        for rows in log.stream(log.values(None), with_users=not is_bandit):
+        for rows in chunks:
             design.learn(policy, *weights.apply(rows))
             show(policy.n_updates)
     if log.ledger:
@@ -140,20 +147,42 @@ def _fit_raw(log: Log, items: Items | None, template: RawPolicy, seed: int | Non
     return policy
 
 
-def fit_log(log: Log, items: Items | None, template: Policy, seed: int | None) -> EncodedPolicy:
+def _learn_in_order(log: Log, policy: Policy, design: Design, weights: Weights) -> Fingerprint:
+    with progress_bar("Learning", log.n_rows, log.progress) as show:
+        chunks = log.stream(log.values(design.context), engine_of(policy).per == "user")
+        return learn_chunks(policy, design, weights, chunks, log.arms, show)
+
+
+def fit_log(
+    log: Log,
+    items: Items | None,
+    template: Policy,
+    seed: int | None,
+    learn: Callable[[Any, Policy, Design, Weights], Fingerprint] = _learn_in_order,
+) -> EncodedPolicy:
     design = design_for(template, type(template).__name__, log, items)
     for note in log.notes:
         warn(note)
-    policy, trace = start(template, design, seed), Fingerprint()
-    columns, weights = [column.name for column in design.context.columns], Weights(log, True)
-    with progress_bar("Learning", log.n_rows, log.progress) as show:
-        for rows in log.stream(log.values(design.context), engine_of(policy).per == "user"):
-            learn_rows(policy, design, *weights.apply(rows))
-            trace.add(hash_rows(rows, log.arms, columns))
-            show(policy.n_updates)
+    trace = learn(log, policy := start(template, design, seed), design, Weights(log, True))
     if isinstance(policy, DynUCB):
         policy.recluster()
     return EncodedPolicy._wrap(policy, design, log.roles.user, trace)
+
+
+def learn_chunks(
+    policy: Policy,
+    design: Design,
+    weights: Weights,
+    chunks: Iterable[Rows],
+    arms: list[str],
+    show: Callable[[int], object] = int,
+) -> Fingerprint:
+    trace, columns = Fingerprint(), [column.name for column in design.context.columns]
+    for rows in chunks:
+        learn_rows(policy, design, *weights.apply(rows))
+        trace.add(hash_rows(rows, arms, columns))
+        show(policy.n_updates)
+    return trace
 
 
 def learn_rows(policy: Policy, design: Design, rows: Rows, weights: Any = None) -> None:

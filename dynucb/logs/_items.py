@@ -51,7 +51,7 @@ class Items:
 
     @cached_property
     def encoding(self) -> Encoding:
-        return Encoding([feature.column(self.notes) for feature in self._features])
+        return Encoding([feature.tally().column(self.notes) for feature in self._features])
 
     def values(self, raw: bool = False) -> dict[str, NDArray[Any]]:
         streams = (

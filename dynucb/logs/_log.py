@@ -3,9 +3,9 @@
 import dataclasses
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,21 +16,22 @@ from dynucb.logs._cells import SCIENTIFIC, CellError, Cells
 from dynucb.logs._data_checks import WHOLE, look_alikes, refuse_totals, stray_decimals
 from dynucb.logs._encoding import Column, Encoding
 from dynucb.logs._features import Feature, Streams
-from dynucb.logs._join import PART_ROWS, Join
+from dynucb.logs._join import Join
 from dynucb.logs._ledgers import LedgerLog
 from dynucb.logs._numbers import number_readers, read_flags, read_numbers
 from dynucb.logs._roles import Roles
-from dynucb.logs._rows import Rows, in_chunks
+from dynucb.logs._rows import TIME, Rows, in_chunks, in_order
 from dynucb.logs._sources import suffix_format
 from dynucb.logs._spelling import Reader, Spelling, settle_marks
-from dynucb.logs._spool import Spool
 from dynucb.logs._table import Table, count_texts
+from dynucb.logs._tallies import Tally
 from dynucb.logs._text import PLAIN_INT, matches, option
 from dynucb.logs._times import TIME_READERS, require_one_order
 from dynucb.logs._vowpal_wabbit import METADATA, ROLES
 from dynucb.validation import LARGEST, FloatArray, IntArray
 
 MAX_POSITION = 1000
+REGULAR = 4  # A user with more rows than this needs a model, and is not kept as rows.
 _TEXT_ROLES = "arm", "user", "available", "id"
 _NULL = r"(?i:null|none|nan|\\n|<na>|#n/a|undefined)"  # as exports write a missing user
 _ODD_USER = f"|{SCIENTIFIC}|{WHOLE}|{_NULL}"  # One search for all is quicker.
@@ -44,6 +45,13 @@ def names_its_columns(source: Any, format: str | None) -> str | None:
         return "ledger"
     format = format or (suffix_format(str(first)) if isinstance(first, str | os.PathLike) else None)
     return format if format in ("vw", "dsjson") else None
+
+
+class Known(NamedTuple):
+    """What other files of the log have shown."""
+
+    columns: Mapping[str, Column] = {}  # the kind of each feature
+    marks: frozenset[str] = frozenset()  # for decimals
 
 
 class Log:
@@ -60,7 +68,9 @@ class Log:
         progress: bool,
         extra: Iterable[str] = (),
         to_judge: bool = False,
+        known: Known = Known(),  # noqa: B008
     ) -> None:
+        self._marks_elsewhere = known.marks
         self.progress, self.dialect = progress, dataclasses.replace(dialect, format=None)
         own = names_its_columns(source, dialect.format)
         self.ledger = ledger = LedgerLog(source, to_judge) if own == "ledger" else None
@@ -83,6 +93,7 @@ class Log:
         )
         #: What the user should know of how the log was read.
         self.notes, self.actions, self.n_rows = request.notes, request.actions, table.n_rows
+        self.name = table.name
         if request.all_columns:
             taken = ledger.COLUMNS if ledger else (*roles.parts.values(), *METADATA)
             others = [name for name in table.labels if name not in taken]
@@ -101,7 +112,8 @@ class Log:
         need = "a propensity must be above 0 and at most 1"
         readers = _checked(number_readers(dialect.decimal), _is_chance, need)
         self._propensity = Spelling(self._column(roles.propensity), readers).insist()
-        self.features = {name: self._feature(name) for name in roles.features_in(table)}
+        names = roles.features_in(table)
+        self.features = {name: self._feature(name, known.columns.get(name)) for name in names}
         self._settle(self.features.values())
         places = set[int]().union(*(np.unique(p).tolist() for p in self._positions()))
         self.first_position = 0 if 0 in places else 1
@@ -174,12 +186,11 @@ class Log:
 
     @cached_property
     def n_regulars(self) -> int:
-        """The users who have too many rows to be kept as rows, and so need a model each."""
-        return sum(count > 4 for count in count_texts(self._column(self.roles.user)).values())
+        return sum(count > REGULAR for count in count_texts(self._column(self.roles.user)).values())
 
     def _survey_times(self) -> Spelling | None:
         """How to read the times, or None if the rows need no sorting."""
-        clock = _time_spelling(self._column(self.roles.time))
+        clock = time_spelling(self._column(self.roles.time))
         for read in clock.viable.values():
             latest = -np.inf
             for times in map(read, self._column(self.roles.time)):
@@ -212,7 +223,7 @@ class Log:
         for table, rewards in (self.table, zeros), (second, paid):
             times: Iterator[Any] = zeros
             if roles.window is not None and roles.time:
-                require_one_order(clock := _time_spelling(table[roles.time]))
+                require_one_order(clock := time_spelling(table[roles.time]))
                 times = map(clock.read, table[roles.time])
             join.deal(
                 table, times, (np.nan_to_num(r, nan=roles.missing_reward or 0) for r in rewards)
@@ -226,7 +237,8 @@ class Log:
 
     def _settle(self, features: Iterable[Feature]) -> None:
         others = [self._reward, self._propensity, *(f.spelling for f in self.features.values())]
-        settle_marks([*others, *(feature.spelling for feature in features)], self.table.delimiter)
+        spellings = [*others, *(feature.spelling for feature in features)]
+        self.marks = settle_marks(spellings, self.table.delimiter, self._marks_elsewhere)
         for feature in features:
             feature.check(self.notes)
 
@@ -234,7 +246,16 @@ class Log:
     def encoded(self) -> tuple[Encoding, list[str]]:
         """The encoding of the features, and notes on what it loses of them."""
         notes: list[str] = []
-        return Encoding([feature.column(notes) for feature in self.features.values()]), notes
+        return Encoding([tally.column(notes) for tally in self.tallies()]), notes
+
+    def tallies(self) -> list[Tally]:
+        return [feature.tally() for feature in self.features.values()]
+
+    def schemaless_notes(self) -> list[str]:
+        return [note for feature in self.features.values() for note in feature.schemaless_notes()]
+
+    def serving_notes(self) -> list[str]:
+        return [note for feature in self.features.values() for note in feature.serving_notes()]
 
     def values(self, encoding: Encoding | None, is_saved: bool = False) -> Streams:
         """The features as an encoding takes them, or with None as they are."""
@@ -252,16 +273,10 @@ class Log:
         """The rows in order of time. A log that is out of order is sorted on disk."""
         if self._clock is None:
             return in_chunks(self.batches(values, with_users))
-        step, parts = -(-self.n_rows // _SAMPLED_TIMES), Spool()
-        sample = np.sort(np.concatenate([times[::step].copy() for times in self._times()]))
-        bounds = sample[:: max(1, PART_ROWS // 4 // step)][1:]
-        for rows, times in zip(self.batches(values, with_users), self._times(), strict=True):
-            rows.values[""] = times
-            parts.scatter(np.searchsorted(bounds, times), rows)
-        filled = filter(None, (list(parts[part]) for part in range(len(bounds) + 1)))
-        return in_chunks(
-            r[np.argsort(r.values.pop(""), kind="stable")] for r in map(Rows.join, filled)
-        )
+        step = -(-self.n_rows // _SAMPLED_TIMES)
+        sample = np.concatenate([times[::step].copy() for times in self._times()])
+        timed = self.batches(values | {TIME: self._times()}, with_users)
+        return in_order(timed, sample, self.n_rows)
 
     def load(self, values: Streams) -> Rows:
         """All rows, in order of time, and with the arms on offer."""
@@ -358,7 +373,7 @@ def _reward_spelling(table: Table, roles: Roles, decimal: str | None) -> Spellin
     return Spelling(table[roles.reward] if roles.reward else (), readers).insist()
 
 
-def _time_spelling(column: Iterable[Cells]) -> Spelling:
+def time_spelling(column: Iterable[Cells]) -> Spelling:
     readers = number_readers(None) | TIME_READERS
     return Spelling(column, _checked(readers, np.isfinite, "every row needs a time")).insist()
 

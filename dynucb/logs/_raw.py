@@ -35,8 +35,7 @@ class RawDesign:
         self._int_users = bool(roles.user and not is_bandit and log.has_int_ids(roles.user))
         #: For a policy that has learned elsewhere, its own ids for the log's.
         self.known_users: Mapping[str, Id] = {}
-        for feature in log.features.values():
-            log.notes += [note for note in feature.schemaless_notes() if note not in log.notes]
+        log.notes += [note for note in log.schemaless_notes() if note not in log.notes]
 
     def start(self, template: RawPolicy, seed: int | None) -> RawPolicy:
         """A new policy with the template's settings, and with its arms or items too."""

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dynucb.logs._join import PART_ROWS
+from dynucb.logs._spool import Spool
 from dynucb.validation import FloatArray, IntArray
 
 CHUNK_ROWS = 8192
+TIME = ""  # the name of the times among the values of rows that are to be sorted
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,3 +56,14 @@ def in_chunks(parts: Iterable[Rows]) -> Iterator[Rows]:
             held = [rows[whole:]]
     if sum(map(len, held)):
         yield Rows.join(held)
+
+
+def in_order(batches: Iterable[Rows], sample: FloatArray, n_rows: int) -> Iterator[Rows]:
+    """`in_chunks`, sorted on disk by `TIME`. A sample of the times says how to cut the rows."""
+    bounds, parts = np.sort(sample)[:: max(1, PART_ROWS // 4 * len(sample) // n_rows)][1:], Spool()
+    for rows in batches:
+        parts.scatter(np.searchsorted(bounds, rows.values[TIME]), rows)
+    filled = filter(None, (list(parts[part]) for part in range(len(bounds) + 1)))
+    return in_chunks(
+        r[np.argsort(r.values.pop(TIME), kind="stable")] for r in map(Rows.join, filled)
+    )

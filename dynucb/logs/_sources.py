@@ -28,6 +28,9 @@ def suffix_format(name: str) -> str | None:
 
 def read_source(source: Any, name: str, request: Request) -> Iterator[Batch]:
     """Rows that are in memory are numbered by position, from 0."""
+    if isinstance(source, File):
+        yield from read_file(source, request, request.dialect.format)
+        return
     if isinstance(source, io.IOBase):
         raise TypeError(f"{name} is an open file. Pass its path, or a data frame.")
     if getattr(getattr(source, "dtype", None), "names", None):

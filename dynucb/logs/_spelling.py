@@ -56,10 +56,12 @@ class Spelling:
         return self.viable[self.reading](cells)
 
 
-def settle_marks(spellings: Iterable[Spelling], delimiter: str | None) -> None:
-    """Where 1,234 could be either, the other columns decide."""
+def settle_marks(
+    spellings: Iterable[Spelling], delimiter: str | None, elsewhere: Iterable[str] = ()
+) -> set[str]:
+    """Where 1,234 could be either, the other columns and files decide. Return the marks shown."""
     numeric = [spelling for spelling in spellings if spelling.viable.keys() & {".", ","}]
-    shown = {s.reading for s in numeric if len(s.viable) == 1}
+    shown = {s.reading for s in numeric if len(s.viable) == 1}.union(elsewhere)
     for spelling in (s for s in numeric if s.dispute and s.viable.keys() >= {".", ","}):
         if len(shown) == 1:
             spelling.viable = {mark: spelling.viable[mark] for mark in shown}
@@ -68,3 +70,4 @@ def settle_marks(spellings: Iterable[Spelling], delimiter: str | None) -> None:
                 f"{spelling.dispute}, and nothing shows whether that marks decimals or thousands. "
                 f"Give the decimal mark with {option('decimal')}."
             )
+    return shown

@@ -11,6 +11,7 @@ import numpy as np
 from dynucb.logs._arrow import flattened, pa
 from dynucb.logs._batches import MAX_COLUMNS, Batch, Request
 from dynucb.logs._cells import Cells
+from dynucb.logs._files import File
 from dynucb.logs._numbers import as_decimals
 from dynucb.logs._sources import read_source
 from dynucb.logs._spool import Spool
@@ -18,6 +19,10 @@ from dynucb.logs._text import is_under, matches
 from dynucb.notices import progress_bar
 
 _UNKNOWN: Any = None  # the length of a progress bar
+
+
+class NoRowsError(ValueError):
+    pass
 
 
 class Table:
@@ -32,7 +37,7 @@ class Table:
         optional: Iterable[str] = (),
         sparse: bool = False,
     ) -> None:
-        self.name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"the {role}"
+        self.name = name_of(source, role)
         self._spool, self._sparse, self._numeric = Spool(), sparse, set[str]()
         #: The columns that were read, under the names asked for, and each one's own name.
         self.labels: dict[str, str] = {}
@@ -49,7 +54,7 @@ class Table:
                 show(sum(self.sizes))
         self.n_rows = sum(self.sizes)
         if not self.n_rows:
-            raise ValueError(f"{self.name} is empty: it has no rows")
+            raise NoRowsError(f"{self.name} is empty: it has no rows")
         for name in needed:
             if not self.under(name):
                 raise batch._replace(source=self.name, header=list(header)).lacks(name)
@@ -100,6 +105,12 @@ class Table:
                 values = cells.values.cast(pa.float64()) if cells else pa.array(np.zeros(len(rows)))
                 cells = Cells(source, name, rows, values.fill_null(0.0))
             yield cells or Cells(source, name, rows, pa.nulls(len(rows)))
+
+
+def name_of(source: Any, role: str) -> str:
+    if isinstance(source, File):
+        return source.name
+    return str(os.fspath(source)) if isinstance(source, str | os.PathLike) else f"the {role}"
 
 
 def count_texts(column: Iterable[Cells], most: int | None = None) -> Counter[str]:

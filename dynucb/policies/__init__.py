@@ -25,7 +25,7 @@ from dynucb.policies._access import (
 from dynucb.policies._bandit import Bandit
 from dynucb.policies._baselines import Baseline, Popularity, Uniform, without_features
 from dynucb.policies._goblin import GOBLin
-from dynucb.policies._learner import Redirect, restore
+from dynucb.policies._learner import Learner, Redirect, restore
 from dynucb.policies._offers import arms_of, offered_items
 from dynucb.policies._policy import KINDS, Policy
 from dynucb.policies._protocol import (
@@ -39,4 +39,19 @@ from dynucb.policies._protocol import (
     show,
 )
 from dynucb.policies._recommender import Recommender
+from dynucb.policies._sharing import Sharing, has_mixture, take_apart
+from dynucb.policies._steps import (
+    SlateRewards,
+    Visits,
+    add_read_items,
+    learn_logged,
+    name_of,
+    read_items,
+    read_logged,
+    read_rewards,
+    read_visit,
+    read_visits,
+    serve_visits,
+    warn_of_items,
+)
 from dynucb.policies._settings import describe, fixed_changes, summary_table

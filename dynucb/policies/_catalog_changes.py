@@ -4,7 +4,7 @@ Each returns the engine to go on with, which is a new one if the projection has 
 holds the lock, and is uninterrupted.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,24 +14,53 @@ from dynucb.catalog import (
     Projection,
     Rows,
     mapping,
+    read_descriptions,
     sample_of,
     saved_descriptions,
     saved_history,
     some_of,
 )
 from dynucb.engine import Engine
+from dynucb.policies import _slips
 from dynucb.policies._catalog_model import CatalogModel
 from dynucb.storage import Snapshot
-from dynucb.validation import FloatArray, Id, IntArray
+from dynucb.validation import FloatArray, Id, IntArray, as_distinct_ids
 
 _MAPPED = 4096  # items of each kind that a mapping is fitted to
 _UNSHOWN = 0.01  # What all items that no row can have had count in it, beside those that had rows.
 
 
+def read_items(ids: Any, features: Any) -> tuple[list[Id], list[Rows] | None, dict[float, str]]:
+    """The arguments of `Recommender.add_items`, as `add_items` takes them. It needs no lock."""
+    if isinstance(ids, Mapping) and features is None:
+        raise TypeError(
+            "ids is a dict, whose values would be lost. Pass list(ids), list(ids.values())."
+        )
+    names = as_distinct_ids("ids", ids)
+    _slips.check_order("features", features, "ids", ids, names)
+    rows, columns = (None, {}) if features is None else read_descriptions(features)
+    if rows is not None and (count := sum(len(piece.table) for piece in rows)) != len(names):
+        raise ValueError(f"ids has {len(names):,} ids, but features has {count:,} rows")
+    _slips.warn_of_joined_lists(features, len(names))
+    return names, rows, columns
+
+
+def warn_of_items(engine: Engine, ids: list[Id], rows: list[Rows] | None) -> None:
+    _model_of(engine).items.warn_of_clashes(ids)
+    _slips.warn_of_other_length(_model_of(engine), ids, rows or [])
+
+
 def add_items(
-    engine: Engine, ids: list[Id], rows: Sequence[Rows] | None, names: dict[float, str]
+    engine: Engine,
+    ids: list[Id],
+    rows: Sequence[Rows] | None,
+    names: dict[float, str],
+    users: int | None,
 ) -> Engine:
-    """Without `rows`, known items stay as they are."""
+    """Without `rows`, known items stay as they are.
+
+    A new projection costs more the more `users` there are. With None there is no new one.
+    """
     model = _model_of(engine)
     index, catalog, slots = model.items, model.catalog, model.items.find_all(ids)
     is_new = slots < 0
@@ -43,7 +72,7 @@ def add_items(
     catalog.descriptions.reserve(int(changed.max()) + 1)
     catalog.describe(changed, rows or [], names)
     catalog.note(changed)
-    if catalog.is_due(size, len(engine.index), len(newcomers)):
+    if users is not None and catalog.is_due(size, users, len(newcomers)):
         known, arriving = np.array(index.entries()[1], np.int64), sample_of(slots[is_new], _MAPPED)
         changed = np.append(known, slots[is_new])
         some = np.flatnonzero(np.isin(slots, arriving))
@@ -102,7 +131,7 @@ def add_saved_items(engine: Engine, snapshot: Snapshot, some: IntArray | None = 
     ids, (rows, names) = snapshot.header["item_ids"], saved_descriptions(snapshot)
     some = np.arange(len(ids)) if some is None else some
     parts = [some_of(rows, some[piece]) for piece in ops.pieces(len(some))]
-    return add_items(engine, [ids[i] for i in some.tolist()], parts, names)
+    return add_items(engine, [ids[i] for i in some.tolist()], parts, names, len(engine.index))
 
 
 def merge(engine: Engine, other: Snapshot, base: Snapshot | None) -> Engine:

@@ -56,7 +56,9 @@ class CatalogModel(Extended):
         """One with the same settings and descriptions, but no items yet, and of this width."""
         state, bias = self.state, self.positions.setting
         adapts = bool(state.fields.adapts)
-        return CatalogModel(self.catalog, width, state.fields.alpha, bias, adapts, state.seed)
+        model = CatalogModel(self.catalog, width, state.fields.alpha, bias, adapts, state.seed)
+        model.state.fields.is_shard = state.fields.is_shard
+        return model
 
     def slots_of(self, name: str, ids: Any) -> IntArray:
         """Those of a user's ids, which must all be in the catalogue."""
@@ -122,9 +124,9 @@ class CatalogModel(Extended):
             self.items.remove(name)
         self.suit_priors(len(self.items))
 
-    def fade(self, factor: float) -> None:
-        super().fade(factor)
-        _KERNEL.decay(self.state, factor)
+    def fade_effects(self, kept: float, gain: float) -> None:
+        super().fade_effects(kept, gain)
+        _KERNEL.decay(self.state, kept, gain)
 
     def blend(self, merge: Merge) -> None:
         super().blend(merge)
@@ -134,7 +136,7 @@ class CatalogModel(Extended):
 
     def rebuild(self) -> None:
         super().rebuild()
-        _KERNEL.decay(self.state, 1.0)  # It solves the contexts' models.
+        _KERNEL.decay(self.state, 1.0, 1.0)  # It solves the contexts' models.
 
     def export(self, snapshot: Snapshot) -> None:
         super().export(snapshot)

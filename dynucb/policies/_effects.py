@@ -89,8 +89,12 @@ class Extended(Mixture):
 
     def fade(self, factor: float) -> None:
         super().fade(factor)
+        self.fade_effects(factor, 1.0)
+
+    def fade_effects(self, kept: float, gain: float) -> None:
+        """Keep a share of all evidence but the users', and multiply its rewards by `gain`."""
         if self.effects or self.leaning:
-            KERNEL.decay(self.state, factor)
+            KERNEL.decay(self.state, kept, gain)
 
     def blend(self, merge: Merge) -> None:
         super().blend(merge)

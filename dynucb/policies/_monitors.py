@@ -37,18 +37,18 @@ class Monitors:
     def __init__(self, state: State, centres: int) -> None:
         self._state, self._fields, dim = state, state.fields, state.dim
         row = whole_vectors(dim + 1)
-        self._structs = {name: attach(self._fields, name) for name in _STRUCTS}
+        self.structs = {name: attach(self._fields, name) for name in _STRUCTS}
         sizes = {"scales": dim, "units": dim, "entries": dim + 1, "column_squares": dim}
-        self._arrays = {name: state.allocate(name, row)[:size] for name, size in sizes.items()}
-        self._arrays["detectors"] = state.allocate("detectors", 2 * _KERNEL.DETECTOR_SIZE)
-        self._arrays["scales"][:] = 1
+        self.arrays = {name: state.allocate(name, row)[:size] for name, size in sizes.items()}
+        self.arrays["detectors"] = state.allocate("detectors", 2 * _KERNEL.DETECTOR_SIZE)
+        self.arrays["scales"][:] = 1
         self._told: tuple[float, float] | None = None
         state.allocate("rough_scales", row)
         state.allocate("pulls", centres, row)
 
     def changes_noticed(self) -> list[str]:
         """Those since the last call."""
-        watch = self._structs["watch"]
+        watch = self.structs["watch"]
         before, self._told = self._told, (watch.log_kept, watch.log_gain)
         if before is None or before == self._told:
             return []
@@ -61,21 +61,21 @@ class Monitors:
     def erase_recent(self) -> None:
         """Drop all that tells of recent rewards and errors."""
         for name in "jumps", "trial":
-            struct = self._structs[name]
+            struct = self.structs[name]
             for field in export_numbers(struct):
                 setattr(struct, field, 0.0)
-        self._structs["watch"].mean = self._structs["watch"].variance = 0.0
-        self._arrays["detectors"][:] = 0
+        self.structs["watch"].mean = self.structs["watch"].variance = 0.0
+        self.arrays["detectors"][:] = 0
 
     def erase_last_reward(self) -> None:
-        self._structs["jumps"].last = self._structs["trial"].last = 0.0
+        self.structs["jumps"].last = self.structs["trial"].last = 0.0
 
     def fade(self, factor: float) -> None:
-        self._arrays["entries"] *= factor
+        self.arrays["entries"] *= factor
 
     def blend(self, other: Snapshot, share: float, mass: float) -> None:
         """Take so great a share of each column's density from `other`, for rows of this mass."""
-        entries, mixed = self._arrays["entries"], np.zeros(self._state.dim + 1)
+        entries, mixed = self.arrays["entries"], np.zeros(self._state.dim + 1)
         for part, counts in (1 - share, entries), (share, other.arrays["entries"]):
             mixed += part * counts / counts[-1] if counts[-1] else 0
         entries[:] = mass * mixed / mixed[-1] if mixed[-1] else 0
@@ -83,30 +83,30 @@ class Monitors:
     def export(self, snapshot: Snapshot) -> None:
         header = snapshot.header
         header |= {"excess": self._fields.excess, "usual_rows": self._fields.usual_rows}
-        header |= {name: export_numbers(struct) for name, struct in self._structs.items()}
-        snapshot.arrays |= {name: array.copy() for name, array in self._arrays.items()}
+        header |= {name: export_numbers(struct) for name, struct in self.structs.items()}
+        snapshot.arrays |= {name: array.copy() for name, array in self.arrays.items()}
 
     def restore_settings(self, snapshot: Snapshot) -> None:
         """Take what a sweep goes by. The kernel's `restart` must follow."""
-        header, arrays, dim = snapshot.header, self._arrays, self._state.dim
+        header, arrays, dim = snapshot.header, self.arrays, self._state.dim
         if header["version"] > 1:
             low, high = _KERNEL.SCALES
             arrays["scales"][:] = snapshot.get("scales", "f", dim, low=low, high=high)
             arrays["units"][:] = snapshot.get("units", "f", dim, low=0)
             self._fields.excess = real_number("excess", header["excess"], -1)
             self._fields.usual_rows = real_number("usual_rows", header["usual_rows"], 0)
-            restore_numbers(self._structs["jumps"], header["jumps"])
+            restore_numbers(self.structs["jumps"], header["jumps"])
 
     def restore_progress(self, snapshot: Snapshot) -> None:
         """Take the rest, after `restart`."""
         if snapshot.header["version"] == 1:
-            self._structs["tally"].is_partial = self._fields.cursor > 0
+            self.structs["tally"].is_partial = self._fields.cursor > 0
             return
-        for name, struct in self._structs.items():
+        for name, struct in self.structs.items():
             restore_numbers(struct, snapshot.header[name])
         for name, low in ("entries", 0), ("column_squares", -HUGE), ("detectors", -HUGE):
-            self._arrays[name][:] = snapshot.get(name, "f", len(self._arrays[name]), low=low)
-        forgotten = self._structs["watch"].forgotten
+            self.arrays[name][:] = snapshot.get(name, "f", len(self.arrays[name]), low=low)
+        forgotten = self.structs["watch"].forgotten
         require(forgotten <= self._fields.n_updates + 1, "more rows are forgotten than learned")
 
 

@@ -7,15 +7,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dynucb import engine as ops
-from dynucb.catalog import Catalog, read_descriptions
+from dynucb.catalog import Catalog
 from dynucb.decisions import Decision, Prediction, Slate, serials
 from dynucb.engine import MOST_DIRECTIONS, Engine, SlateCall, uninterrupted
 from dynucb.explorers import Explorer
-from dynucb.policies import _catalog_changes, _slips
+from dynucb.policies import _catalog_changes
 from dynucb.policies._catalog_model import CatalogModel
 from dynucb.policies._learner import Learner
-from dynucb.policies._slate_feedback import learn, update
-from dynucb.policies._slates import explain, predict, recommend, recommend_many
+from dynucb.policies._slate_feedback import learn, read_logged, update
+from dynucb.policies._slates import (
+    explain,
+    predict,
+    read_visit,
+    read_visits,
+    recommend,
+    recommend_many,
+)
 from dynucb.storage import Snapshot
 from dynucb.validation import (
     FloatArray,
@@ -104,21 +111,12 @@ class Recommender(Learner, is_saved=True):
         >>> rec.items
         [7, 8, 9]
         """
-        if isinstance(ids, Mapping) and features is None:
-            raise TypeError(
-                "ids is a dict, whose values would be lost. Pass list(ids), list(ids.values())."
-            )
-        names = as_distinct_ids("ids", ids)
-        _slips.check_order("features", features, "ids", ids, names)
-        rows, columns = (None, {}) if features is None else read_descriptions(features)
-        if rows is not None and (count := sum(len(piece.table) for piece in rows)) != len(names):
-            raise ValueError(f"ids has {len(names):,} ids, but features has {count:,} rows")
-        _slips.warn_of_joined_lists(features, len(names))
+        items = _catalog_changes.read_items(ids, features)
         with self._lock:
-            self._engine_model.items.warn_of_clashes(names)
-            _slips.warn_of_other_length(self._engine_model, names, rows or [])
+            _catalog_changes.warn_of_items(self._engine, *items[:2])
             with uninterrupted():
-                self._replace_engine(_catalog_changes.add_items(self._engine, names, rows, columns))
+                engine, users = self._engine, len(self._engine.index)
+                self._replace_engine(_catalog_changes.add_items(engine, *items, users))
 
     def _replace_engine(self, engine: Engine) -> None:
         if engine is not self._engine:
@@ -189,7 +187,8 @@ class Recommender(Learner, is_saved=True):
             if slate is not None:
                 return slate
         with self._lock:
-            return recommend(self._engine, self._fast, user, k, context, among, exclude, where)
+            visit = read_visit(self._engine, user, k, context, among, exclude, where)
+            return recommend(self._engine, self._fast, visit)
 
     def recommend_many(
         self,
@@ -222,9 +221,8 @@ class Recommender(Learner, is_saved=True):
         [Slate(arms=['b'], user='ann'), Slate(arms=['a'], user='bo')]
         """
         with self._lock:
-            return recommend_many(
-                self._engine, self._fast, users, k, contexts, among, exclude, where
-            )
+            visits = read_visits(self._engine, users, k, contexts, among, exclude, where)
+            return recommend_many(self._engine, self._fast, visits)
 
     def predict(
         self, user: IdLike | None = None, *, among: IdsLike, context: Any = None
@@ -329,7 +327,8 @@ class Recommender(Learner, is_saved=True):
         array([4.])
         """
         with self._lock:
-            learn(self._engine, users, items, rewards, contexts, positions, weights)
+            rows = read_logged(self._engine, users, items, rewards, contexts, positions, weights)
+            learn(self._engine, rows)
         return self
 
     @property

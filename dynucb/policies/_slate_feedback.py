@@ -1,6 +1,6 @@
 """Read a recommender's rewards, and learn from them. The caller holds the lock."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,23 @@ from dynucb.validation import Coded, FloatArray, as_floats, check_values, encode
 
 
 def update(engine: Engine, fast: SlateCall, pending: Any, reward: Any, weight: Any) -> None:
+    paid = read_rewards(engine, pending, reward, weight)
+    with uninterrupted():
+        if paid:
+            ops.learn_slots(engine, engine.model.contexts, paid.rows)  # type: ignore[attr-defined]
+            ops.credit(engine, paid.record, paid.mean)
+        mark_rewarded(pending)
+        fast.prepare_update()
+
+
+class SlateRewards(NamedTuple):
+    rows: SlateRows
+    record: FloatArray  # of the first slot, for the explorer
+    mean: float  # of the slots that were seen
+
+
+def read_rewards(engine: Engine, pending: Any, reward: Any, weight: Any) -> SlateRewards | None:
+    """The arguments of `update`, checked. It is None if no slot has weight."""
     if not isinstance(pending, Slate | Decision):
         raise TypeError(
             f"update takes what recommend returned, or one of its slots, not {pending!r:.80}. "
@@ -27,12 +44,9 @@ def update(engine: Engine, fast: SlateCall, pending: Any, reward: Any, weight: A
     weights = weights.copy()
     weights[done] = 0
     rows = _rows_of(engine, choices, rewards, weights) if count else None
-    with uninterrupted():
-        if rows is not None and (seen := rows.weights > 0).any():
-            ops.learn_slots(engine, engine.model.contexts, rows)  # type: ignore[attr-defined]
-            ops.credit(engine, choices.records[0], rewards[seen].mean())
-        mark_rewarded(pending)
-        fast.prepare_update()
+    if rows is None or not (seen := rows.weights > 0).any():
+        return None
+    return SlateRewards(rows, choices.records[0], rewards[seen].mean())
 
 
 def _rows_of(
@@ -61,7 +75,16 @@ def _rows_of(
     return SlateRows(users, items, features, rewards, weights, shown.positions, shown.pairs, spans)
 
 
-def learn(
+def learn(engine: Engine, rows: SlateRows) -> None:
+    """From a log. If it has positions, their bias is learned from now on, unless it was given."""
+    model: Any = engine.model
+    with uninterrupted():
+        if rows.weights.any() and rows.positions[0] >= 0:
+            model.positions.expect_positions()
+        ops.learn_slots(engine, model.contexts, rows)
+
+
+def read_logged(
     engine: Engine,
     users: Any,
     items: Any,
@@ -69,7 +92,8 @@ def learn(
     contexts: Any,
     positions: Any,
     weights: Any,
-) -> None:
+) -> SlateRows:
+    """The arguments of `Recommender.learn`, checked."""
     model: Any = engine.model
     distinct, codes = encode("items", items)
     count, described = len(codes), f"items has {len(codes):,} ids"
@@ -87,11 +111,7 @@ def learn(
             raise ValueError(f"contexts has {len(starts) - 1:,} rows, but {described}")
         spans = np.column_stack([starts[:-1], np.diff(starts)])
     places = np.full(count, -1) if positions is None else _read_positions(positions, count)
-    with uninterrupted():
-        if positions is not None and outcomes[1].any():
-            model.positions.expect_positions()
-        rows = SlateRows(owners, slots, None, *outcomes, places, pairs, spans)
-        ops.learn_slots(engine, model.contexts, rows)
+    return SlateRows(owners, slots, None, *outcomes, places, pairs, spans)
 
 
 def _read_positions(positions: Any, count: int) -> Any:

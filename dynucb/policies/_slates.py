@@ -1,7 +1,7 @@
 """Read the arguments of a recommender's questions, and answer them. The caller holds the lock."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,50 +26,57 @@ from dynucb.policies._slips import check_order, has_own_labels
 from dynucb.validation import FloatArray, Id, IntArray, as_id, as_ids, whole_number
 
 
-def recommend(
-    engine: Engine,
-    fast: SlateCall,
-    user: Any,
-    k: Any,
-    context: Any,
-    among: Any,
-    exclude: Any,
-    where: Any,
-) -> Slate:
-    model: Any = engine.model
-    k, allowed = k if type(k) is int and k > 0 else whole_number("k", k), allowed_by(model, where)
-    name, pairs = _name_of(user), b"" if context is None else read_raw_row("context", context)
-    listed = None if among is None else _listed("among", among)
-    fast.prepare_select()
-    return _serve(engine, fast, name, k, pairs, listed, _excluded(model, exclude), allowed)
+class Visits(NamedTuple):
+    """The arguments of `recommend_many`. The ids of items have yet to be checked."""
+
+    each: list[tuple[Id, bytes, list[Any] | None]]  # a user, her context, and what to leave out
+    k: int
+    among: list[Any] | None
+    where: Any
 
 
-def recommend_many(
-    engine: Engine,
-    fast: SlateCall,
-    users: Any,
-    k: Any,
-    contexts: Any,
-    among: Any,
-    exclude: Any,
-    where: Any,
-) -> list[Slate]:
-    model: Any = engine.model
+def read_visits(
+    engine: Engine, users: Any, k: Any, contexts: Any, among: Any, exclude: Any, where: Any
+) -> Visits:
     (distinct, codes), k = read_users(users), whole_number("k", k)
-    names, allowed = [distinct[code] for code in codes.tolist()], allowed_by(model, where)
+    names = [distinct[code] for code in codes.tolist()]
     rows = None if contexts is None else read_raw_rows("contexts", contexts)
     if rows is not None and rows.size != len(names):
         raise ValueError(f"users has {len(names):,} ids, but contexts has {rows.size:,} rows")
     pairs = [b""] * len(names) if rows is None else map(rows.row, range(rows.size))
     check_order("contexts", contexts, "users", users, names)
-    asked = zip(names, pairs, _each(model, names, _by_label(exclude, users)), strict=True)
+    excluded = _each(engine.model, names, _by_label(exclude, users))
     listed = None if among is None else _listed("among", among)
+    return Visits(list(zip(names, pairs, excluded, strict=True)), k, listed, where)
+
+
+def read_visit(
+    engine: Engine, user: Any, k: Any, context: Any, among: Any, exclude: Any, where: Any
+) -> Visits:
+    """The same for `recommend`."""
+    k = k if type(k) is int and k > 0 else whole_number("k", k)
+    pairs = b"" if context is None else read_raw_row("context", context)
+    listed = None if among is None else _listed("among", among)
+    return Visits([(name_of(user), pairs, _excluded(engine.model, exclude))], k, listed, where)
+
+
+def recommend(engine: Engine, fast: SlateCall, visits: Visits) -> Slate:
+    ((user, context, exclude),), k, among, where = visits
+    allowed = allowed_by(engine.model, where)
+    fast.prepare_select()
+    return _serve(engine, fast, user, k, context, among, exclude, allowed)
+
+
+def recommend_many(engine: Engine, fast: SlateCall, visits: Visits) -> list[Slate]:
+    model: Any = engine.model
+    asked, k, among, where = visits
+    allowed = allowed_by(model, where)
     fast.prepare_select()
     with engine.undoing_draws():
-        if listed is not None or model.searcher.is_small():
-            return [_serve(engine, fast, u, k, c, listed, ids, allowed) for u, c, ids in asked]
-        visits = [_visit_of(model, user, context, allowed, ids) for user, context, ids in asked]
-        found = zip(visits, model.searcher.search_many(engine, visits, k), strict=True)
+        if among is not None or model.searcher.is_small():
+            return [_serve(engine, fast, u, k, c, among, ids, allowed) for u, c, ids in asked]
+        each = [_visit_of(model, user, context, allowed, ids) for user, context, ids in asked]
+        found = zip(each, model.searcher.search_many(engine, each, k), strict=True)
         return [_slate(visit, model.items.names, records) for visit, records in found]
 
 
@@ -143,12 +150,12 @@ def explain(engine: Engine, user: Any, item: Any, context: Any) -> dict[str, flo
     return {name: float(part) for name, part in found.items()}
 
 
-def _name_of(user: Any) -> Id:
+def name_of(user: Any) -> Id:
     return user if type(user) is str else ANONYMOUS if is_missing(user) else as_id("user", user)
 
 
 def _visit(user: Any, context: Any) -> Visit:
-    return Visit(_name_of(user), b"" if context is None else read_raw_row("context", context))
+    return Visit(name_of(user), b"" if context is None else read_raw_row("context", context))
 
 
 def allowed_by(model: Any, where: Any) -> IntArray | None:

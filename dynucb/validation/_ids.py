@@ -117,7 +117,7 @@ class Coded(NamedTuple):
     distinct: list[Id]
     codes: IntArray
 
-    def only(self, kept: NDArray[np.bool_]) -> "Coded":
+    def only(self, kept: NDArray[np.bool_] | IntArray) -> "Coded":
         """Some of the entries, numbered afresh."""
         used, codes = encode("codes", self.codes[kept])
         return Coded([self.distinct[int(code)] for code in used], codes)

@@ -87,15 +87,10 @@ def fade_counts(policy: Mixed, kept: float) -> None:
 
 
 @routine
-def review(policy: Mixed) -> None:
-    """End the trial if it is time. A new unit ends it early: converting back would lose nothing."""
-    fit, trial = policy.fit, policy.trial
-    gain, kept = find_gain(trial, policy.jumps) if trial.rows >= LENGTHS[0] else 1.0, 1.0
-    if gain == 1.0:
-        if trial.rows < trial.length:
-            return
-        kept = find_share_to_keep(trial)
-    close(trial)
+def apply_verdict(policy: Mixed, kept: float, gain: float) -> None:
+    """Close any trial, keep a share of all evidence, and multiply its rewards by `gain`."""
+    fit = policy.fit
+    close(policy.trial)
     reset(policy.detectors)
     reset(policy.detectors + SIZE)
     if gain != 1.0 or kept != 1.0:
@@ -106,3 +101,15 @@ def review(policy: Mixed) -> None:
         fit.doubt *= (kept * gain * gain) ** 2
         start_sweep(policy)
         policy.watch.kept, policy.watch.gain = kept, gain
+
+
+@routine
+def review(policy: Mixed) -> None:
+    """End the trial if it is time. A new unit ends it early: converting back would lose nothing."""
+    trial = policy.trial
+    gain, kept = find_gain(trial, policy.jumps) if trial.rows >= LENGTHS[0] else 1.0, 1.0
+    if gain == 1.0:
+        if trial.rows < trial.length:
+            return
+        kept = find_share_to_keep(trial)
+    apply_verdict(policy, kept, gain)

@@ -111,6 +111,7 @@ class Mixed(Pooled):
     cursor: int
     end: int
     n_slots: int  # no slot from this one on has been learned from
+    is_shard: int  # whether a sweep waits at its end, to be added to those of other shards
     messages: Ints  # (A, h)
     scatters: Ints  # [g 1][g 1]', where g = h - A m
     tally: Tally

@@ -155,6 +155,8 @@ def advance(policy: Mixed) -> bool:
         policy.cursor += 1
     if policy.cursor < policy.end:
         return False
+    if policy.is_shard:
+        return True
     if not policy.tally.is_partial:
         conclude(policy)
     start_sweep(policy)

@@ -15,14 +15,16 @@ from dynucb.kernels.clustering.pooling import add_to_row
 from dynucb.kernels.features.keys import is_number
 from dynucb.kernels.features.vocabulary import (
     CAPACITY,
+    RARE,
     Vocabulary,
     feature_at,
     find,
+    give_slot,
     observe,
     z_score,
 )
-from dynucb.kernels.jit.compiling import inline, routine
-from dynucb.kernels.jit.pointers import Floats, view
+from dynucb.kernels.jit.compiling import entry, inline, routine
+from dynucb.kernels.jit.pointers import Floats, Ints, view
 from dynucb.kernels.jit.structs import Struct
 from dynucb.kernels.linalg.factor import refactor
 from dynucb.kernels.linalg.layout import Model, factor_size
@@ -105,6 +107,20 @@ def open_model(policy: Mixed, contexts: Contexts, slot: int) -> None:
     model.ridge = min(max(1.0 / common_variance(contexts), RIDGES[0]), RIDGES[1])
     for j in range(policy.dim):
         model.diagonal[j] = 1.0 / model.ridge
+
+
+@entry
+def open_models(policy: Mixed, contexts: Contexts, keys: Floats, count: int, slots: Ints) -> None:
+    """Give each key a slot and a model if it lacks them, and write the slot, or -1 for no room."""
+    vocabulary = contexts.vocabulary
+    for i in range(count):
+        slot = find(vocabulary, keys[i])
+        slots[i] = slot = give_slot(vocabulary, keys[i]) if slot < 0 else slot
+        if slot >= 0:
+            feature = feature_at(vocabulary, slot)
+            feature.count = max(feature.count, RARE)  # so that no later key takes its slot
+            if not feature.relevance:
+                open_model(policy, contexts, slot)
 
 
 @routine

@@ -92,10 +92,8 @@ def free_slot(vocabulary: Vocabulary) -> int:
 
 
 @inline
-def admit(vocabulary: Vocabulary, key: float) -> int:
-    if vocabulary.size >= OPEN and not is_number(key) and vocabulary.waiting[chain_of(key)] != key:
-        vocabulary.waiting[chain_of(key)] = key
-        return -1
+def give_slot(vocabulary: Vocabulary, key: float) -> int:
+    """To a key that has none. It is -1 if there is no room."""
     slot = free_slot(vocabulary)
     if slot >= 0:
         for i in range(ENTRY):
@@ -103,6 +101,14 @@ def admit(vocabulary: Vocabulary, key: float) -> int:
         feature_at(vocabulary, slot).key = key
         chain(vocabulary, slot)
     return slot
+
+
+@inline
+def admit(vocabulary: Vocabulary, key: float) -> int:
+    if vocabulary.size >= OPEN and not is_number(key) and vocabulary.waiting[chain_of(key)] != key:
+        vocabulary.waiting[chain_of(key)] = key
+        return -1
+    return give_slot(vocabulary, key)
 
 
 @inline

@@ -214,5 +214,5 @@ def silence(policy: Extended, slots: Ints, count: int) -> None:
 
 
 @entry
-def decay(policy: Extended, factor: float) -> None:
-    fade_all(policy, factor, 1.0)
+def decay(policy: Extended, kept: float, gain: float) -> None:
+    fade_all(policy, kept, gain)

@@ -207,5 +207,5 @@ def learn(policy: Recommending, slot: int) -> None:
 
 
 @entry
-def decay(policy: Recommending, factor: float) -> None:
-    fade_visits(policy, factor, 1.0)
+def decay(policy: Recommending, kept: float, gain: float) -> None:
+    fade_visits(policy, kept, gain)

@@ -1,12 +1,26 @@
 import pytest
 
 from benches.loopback import local_ray
+from tests.distributed.in_process import in_process
 
 
 @pytest.fixture(scope="session")
 def cluster():
-    with local_ray():
-        yield
+    with local_ray() as nodes:
+        yield nodes
+
+
+@pytest.fixture
+def nodes(cluster):
+    yield cluster
+    cluster.kill_all()
+
+
+@pytest.fixture
+def stand_in():
+    """Shards and tasks without Ray."""
+    with in_process() as cluster:
+        yield cluster
 
 
 @pytest.fixture(autouse=True)

@@ -74,7 +74,7 @@ def test_the_file_of_a_shard_is_an_ordinary_policy():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "Upgrade dynucb"),
+        ({"version": 3}, "Upgrade dynucb"),
         ({"policy": "DynUCB"}, "it is not an index"),
         ({"generation": "../elsewhere"}, "it names no files"),
         ({"n_shards": 10**9}, "n_shards must be at most"),

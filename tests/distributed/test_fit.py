@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dynucb import AutoUCB, DynUCB, GradientLinUCB, LinUCB
-from dynucb.distributed import _fit, fit
+from dynucb.distributed import _prepared, fit
 from dynucb.distributed._layout import Layout
 from dynucb.distributed._summing import add_up, sum_files, unpack
 from dynucb.engine import adopt
@@ -71,7 +71,7 @@ def in_one_process(kind):
     ],
 )
 def test_the_fit_equals_that_of_one_process(tmp_path, monkeypatch, kind, cuts, n_shards):
-    monkeypatch.setattr(_fit, "BUCKET_BYTES", 10_000)
+    monkeypatch.setattr(_prepared, "BUCKET_BYTES", 10_000)
     expected = in_one_process(kind)
     fitted = fit(write(tmp_path, len(cuts), cuts), KINDS[kind](), n_shards=n_shards, **COLUMNS)
     assert (fitted.n_updates, fitted.feature_names) == (450, ("x", "y", "z"))
@@ -112,7 +112,9 @@ def test_a_bad_row_fails_the_job_with_its_file_and_leaves_nothing(tmp_path, monk
     monkeypatch.chdir(write(tmp_path, 0, [200, 400]))
     pq.write_table(LOG[:3].set_column(3, "r", [[0.0, 1.0, np.nan]]), "part-1b.parquet")
     before, template = set(tmp_path.rglob("*")), KINDS["DynUCB"]()
-    monkeypatch.setattr(_fit.ShardedPolicy, "_open", lambda *_: pytest.fail("a shard was started"))
+    monkeypatch.setattr(
+        _prepared.ShardedPolicy, "_open", lambda *_: pytest.fail("a shard was started")
+    )
     with pytest.raises(ValueError, match=r"^column 'r' in row 3 of \S*part-1b\.parquet is empty"):
         fit(".", template, n_shards=2, **COLUMNS)
     assert (set(tmp_path.rglob("*")), template.n_updates) == (before, 0)
@@ -128,7 +130,12 @@ def test_a_log_without_rows_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("policy", "change", "message"),
     [
-        (lambda: AutoUCB(DIM), {}, "whose statistics add up"),
+        (lambda: AutoUCB(DIM, item_effects=True), {"arm": None}, "needs arm=, the column of ids"),
+        (lambda: "linucb", {}, "weight= goes with a policy object"),
+        (lambda: "auto", {"weight": None, "n_shards": 2}, 'only "recommender" can be sharded'),
+        (lambda: "bandit", {"weight": None, "format": "vw"}, "is read in one process"),
+        (lambda: "ucb", {"weight": None}, "there is no policy 'ucb'"),
+        (KINDS["DynUCB"], {"timeout": 0}, "timeout must be"),
         (lambda: LinUCB(DIM).learn(OFFER, OFFER[:, 0]), {}, "has learned rows already"),
         (KINDS["DynUCB"], {"user": None}, "needs user=, the column of ids"),
         (KINDS["DynUCB"], {"reward": "X"}, "cannot be both a feature and the reward"),

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from dynucb.distributed._routing import deal, shards_of
 from dynucb.distributed._shard import Letter, Shard, others_of
-from dynucb.engine import adopt
+from dynucb.engine import Rows, adopt
 from dynucb.engine._memory import store_words
 from dynucb.policies import emptied, engine_of
 from dynucb.validation._ids import encode
@@ -30,7 +30,7 @@ class Shards:
     def learn(self, features, rewards, users):
         self.n_updates += len(rewards)
         for i, rows, own in deal(encode("users", users), len(self.all)):
-            self.all[i].learn(own, features[rows], rewards[rows], np.ones(len(rows)))
+            self.all[i].learn(Rows(features[rows], rewards[rows], np.ones(len(rows)), own))
 
     def forget(self, user):
         for shard in self.all:

@@ -182,7 +182,7 @@ def test_a_file_is_never_held_in_memory(options, monkeypatch):
     monkeypatch.setattr("dynucb.logs._delimited.BLOCK", 2**17)
     monkeypatch.setattr("dynucb.logs._spool._IN_MEMORY", 1)
     monkeypatch.setattr("dynucb.logs._join.PART_ROWS", 2**15)
-    monkeypatch.setattr("dynucb.logs._log.PART_ROWS", 2**15)
+    monkeypatch.setattr("dynucb.logs._rows.PART_ROWS", 2**15)
 
     def peak(n_rows):
         lines = (f"{i},{i % 7},{i % 2},{i % 1009}\n" for i in range(n_rows))

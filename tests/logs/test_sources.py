@@ -79,7 +79,7 @@ def test_partitions_are_columns_and_are_sorted_by_time(kind, clean):
 
 
 def test_a_long_log_that_is_out_of_order_is_learned_in_order(monkeypatch):
-    monkeypatch.setattr("dynucb.logs._log.PART_ROWS", 40)
+    monkeypatch.setattr("dynucb.logs._rows.PART_ROWS", 40)
     roles = {"arm": "arm", "reward": "click", "user": "user", "features": FEATURES, "time": "time"}
     twins = [
         dynucb.fit(log, "club", **roles) for log in (FRAME, FRAME.sample(frac=1, random_state=0))
