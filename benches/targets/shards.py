@@ -13,13 +13,23 @@ import numpy as np
 from benches.loopback import local_ray
 from benches.targets.measure import Figure, interleaved
 from benches.workloads import DIM, unit_rows
-from dynucb import DynUCB, HierarchicalUCB, LinUCB, Policy, Rounds, datasets, simulate
+from dynucb import (
+    AutoUCB,
+    DynUCB,
+    HierarchicalUCB,
+    LinUCB,
+    Policy,
+    Rounds,
+    datasets,
+    simulate,
+)
 
 BATCH, USERS, SEEDS = 10_000, 100_000, 5
 KINDS = {
     "DynUCB": partial(DynUCB, DIM),
     "hierarchical": partial(HierarchicalUCB, DIM),
     "per user": partial(LinUCB, DIM, per="user"),
+    "AutoUCB": partial(AutoUCB, DIM),
 }
 
 
@@ -74,13 +84,27 @@ def rates() -> Iterator[Figure]:
                 )
 
 
-def upkeep() -> Iterator[Figure]:
+def resident(policy) -> int:
+    """The bytes of its first shard's process."""
     import ray
 
-    def resident(policy) -> int:
-        pid = ray.get(policy._fleet.actors[0].__ray_call__.remote(lambda _: os.getpid()))
-        return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * mmap.PAGESIZE
+    pid = ray.get(policy._fleet.actors[0].__ray_call__.remote(lambda _: os.getpid()))
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * mmap.PAGESIZE
 
+
+def checkpoints(policy, name: str, folder: str) -> Iterator[Figure]:
+    """For one shard that holds `USERS` users of this name."""
+    saving = interleaved({"": partial(policy.save, folder)}, repeats=3)[""]
+    size = sum(file.stat().st_size for file in Path(folder).glob("shard-*"))
+    start = time.perf_counter()
+    with type(policy).load(folder):
+        loading = time.perf_counter() - start
+    yield Figure(f"A {name} user in a checkpoint", size / USERS / 1e3, "kB")
+    yield Figure(f"Saving {USERS:,} {name} users", saving, "s")
+    yield Figure(f"Starting a shard from those {name} users", loading, "s")
+
+
+def upkeep() -> Iterator[Figure]:
     for name, rows_each in ("light", 3), ("heavy", 20):
         with sharded(DynUCB(DIM, seed=0), 1) as policy, tempfile.TemporaryDirectory() as folder:
             offer = unit_rows(25, DIM)
@@ -98,14 +122,7 @@ def upkeep() -> Iterator[Figure]:
                     policy.update(chosen, np.ones(BATCH))
                 busy = 1e6 * (time.process_time() - start) / USERS
                 yield Figure("The caller's own work for a round, with catalog=", busy, "µs")
-            saving = interleaved({"": partial(policy.save, folder)}, repeats=3)[""]
-            size = sum(file.stat().st_size for file in Path(folder).iterdir())
-            start = time.perf_counter()
-            with type(policy).load(folder):
-                loading = time.perf_counter() - start
-            yield Figure(f"A {name} user in a checkpoint", size / USERS / 1e3, "kB")
-            yield Figure(f"Saving {USERS:,} {name} users", saving, "s")
-            yield Figure(f"Starting a shard from those {name} users", loading, "s")
+            yield from checkpoints(policy, name, folder)
 
 
 def fitting() -> Iterator[Figure]:

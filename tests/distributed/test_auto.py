@@ -111,7 +111,16 @@ def test_an_item_counts_each_row_once(stand_in, batch):
     # In one large call each shard finds its way alone, so that its first rows fit no better.
     highest = 1.25 * alone.noise if batch == 100 else teach(new(adapt=False), batch // 4).noise
     assert 0.9 * alone.noise < gathered.noise < highest
+
+
+def test_one_large_call_leaves_clusters_that_are_trusted(stand_in):
+    rounds = datasets.planted(n_users=600, n_communities=3, seed=0).rounds(30_000, seed=0)
+    log = rounds.features[rounds.candidates[:, 0]], rounds.rewards[:, 0]
+    alone = AutoUCB(25).learn(*log, users=rounds.users)
+    gathered = ShardedPolicy(AutoUCB(25), 4).learn(*log, users=rounds.users).to_policy()
     assert gathered.n_clusters == alone.n_clusters == 3
+    assert gathered.trust > 0.8
+    assert gathered.noise == pytest.approx(alone.noise, rel=0.02)
 
 
 def test_a_change_of_unit_that_some_shards_notice_reaches_all_and_outlasts_a_death(

@@ -9,9 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benches.targets.sharded_recommender import on_lastfm
 from dynucb import DynUCB, EpsilonGreedy, ExponentiatedGradient, Recommender, Slate
 from dynucb.distributed import Loss, ShardedPolicy, ShardedRecommender
 from tests.distributed.in_process import in_process, kill
+from tests.shared_data import data_or_skip
 
 GENRES, ITEMS = ["drama", "comedy", "horror"], [f"m{i}" for i in range(12)]
 USERS = [*range(12), "stranger", None]
@@ -237,3 +239,9 @@ def test_a_checkpoint_goes_on_with_new_draws(stand_in, tmp_path):
     rec.save(tmp_path)
     later = [slate.arms for slate in ShardedPolicy.load(tmp_path).recommend_many(USERS, 3)]
     assert sum(map(list.__eq__, first, later)) <= 1
+
+
+def test_four_shards_earn_95_percent_on_lastfm(stand_in):
+    """The benchmark has more seeds, and runs on Ray."""
+    counter, alone, together = on_lastfm(data_or_skip("hetrec2011-lastfm-2k").parent, seed=1000)
+    assert together >= 0.95 * alone > 1.5 * counter
