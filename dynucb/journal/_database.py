@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from dynucb.storage import probe
+
 CHECKPOINT, DATABASE, _LOCK = "policy.npz", "ledger.sqlite", "ledger.lock"
 VERSION = 2  # The folder of the first example service is version 1.
 PATIENCE = 60.0  # seconds, for another process's transaction
@@ -37,7 +39,9 @@ PRAGMA user_version = {VERSION}
 """
 
 # A transaction writes each page that it touches whole, so small pages are quicker.
+# Without fullfsync, a sync on macOS does not outlast a power cut. Other systems ignore it.
 _SETTINGS = f"""
+PRAGMA fullfsync = ON;
 PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
 PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = {2**23}
 """
@@ -101,7 +105,7 @@ class Database:
 
     def _connect(self) -> sqlite3.Cursor:
         path, mode = self.folder / DATABASE, self._mode
-        if mode == "ro" and not (os.access(self.folder, os.W_OK) or self.log_size()):
+        if mode == "ro" and not self.log_size() and _is_read_only(self.folder):
             mode += "&immutable=1"  # Otherwise a reader needs to make a file beside it.
         uri = "" if mode == "temporary" else f"{path.as_uri()}?mode={mode}"
         connection = sqlite3.connect(
@@ -169,6 +173,14 @@ class Database:
             return True
         finally:
             self.run(f"PRAGMA busy_timeout = {PATIENCE * 1000:.0f}")
+
+
+def _is_read_only(folder: Path) -> bool:
+    try:
+        probe(folder)
+    except OSError as error:
+        return isinstance(error, PermissionError) or error.errno == errno.EROFS
+    return False
 
 
 @contextlib.contextmanager

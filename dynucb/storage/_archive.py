@@ -5,7 +5,6 @@ import io
 import json
 import math
 import os
-import shutil
 import struct
 import tokenize
 import zipfile
@@ -17,6 +16,8 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
+
+from dynucb.storage._files import patiently, replace
 
 #: The newest version. A file has the oldest one that can hold all that is in it.
 FORMAT = "dynucb"
@@ -93,29 +94,12 @@ def write(path: str | os.PathLike[str], snapshot: Snapshot) -> None:
         raise error(f"cannot save to {path}: it must name a file in a folder that exists")
     text = json.dumps({"format": FORMAT} | snapshot.header)
     arrays: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8)} | snapshot.arrays
-    temporary = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            with contextlib.suppress(FileNotFoundError):
-                shutil.copymode(target, temporary)
-            np.savez(file, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
-    # The new name lasts once the folder is synced. Windows and some network drives cannot do that.
-    with contextlib.suppress(OSError):
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+    replace(target, lambda file: np.savez(file, **arrays))
 
 
 def read(path: str | os.PathLike[str]) -> Snapshot:
     """Read a file, allocating no more than its size. The error says what kind of file it is."""
-    with Path(path).open("rb") as file:
+    with patiently(lambda: Path(path).open("rb")) as file:
         start, size = file.read(40), os.fstat(file.fileno()).st_size
         foreign = ValueError(f"{path} is not a policy that dynucb saved")
         if not start:
