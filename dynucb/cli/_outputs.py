@@ -1,11 +1,11 @@
 """Checks of where a command will write, made before its long part."""
 
 import importlib.util
-import tempfile
 from pathlib import Path
 from typing import Any
 
 from dynucb.logs import find_files
+from dynucb.storage import probe
 
 
 def inputs_of(log: list[str], options: dict[str, Any]) -> list[Path]:
@@ -20,7 +20,7 @@ def check_output(flag: str, path: Path, *inputs: Path | None) -> None:
     if any(other and other.resolve() == path.resolve() for other in inputs):
         raise ValueError(f"{flag} would overwrite {path}, which this command uses. Pass another.")
     try:
-        tempfile.TemporaryFile(dir=path.parent).close()
+        probe(path.parent)
     except OSError as error:
         raise OSError(f"cannot write to {path}: {error.strerror}. Pass another {flag}.") from None
 

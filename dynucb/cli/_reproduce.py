@@ -1,7 +1,6 @@
 """`dynucb reproduce`: run experiments, print their results, and write them out."""
 
 import importlib.util
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from dynucb.cli._experiments import BASELINES, CLUSTER_COUNTS, EXPERIMENTS, MEAN
 from dynucb.cli._spreadsheets import write_spreadsheets
 from dynucb.cli._terminal import COMPILING, notice, print_table
 from dynucb.simulation import standard_error
+from dynucb.storage import probe
 
 _ALL = "lastfm", "delicious", "clicks"
 _INTERVAL = 1000  # rounds between the points of a curve
@@ -23,7 +23,7 @@ def reproduce(
     plans = {n: EXPERIMENTS[n](data) for n in (_ALL if experiment == "all" else [experiment])}
     try:
         out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
+        probe(out)
     except OSError as error:
         raise OSError(f"cannot write to {out}: {error.strerror}. Pass another --out.") from None
     can_draw = importlib.util.find_spec("matplotlib") is not None

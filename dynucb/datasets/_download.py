@@ -4,10 +4,12 @@ Pooch would not shorten this. It cannot limit a download's size, and checks a fi
 """
 
 import os
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from dynucb.datasets._files import check_size, locate
+from dynucb.storage import patiently, sync
 
 BASE_URL = "https://files.grouplens.org/datasets/hetrec2011/"
 #: Seconds that the server may stay silent.
@@ -26,41 +28,47 @@ class DownloadError(OSError):
 
 def cache_folder() -> Path:
     """Return where downloads are kept."""
-    if chosen := os.environ.get("DYNUCB_DATA"):
-        return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "dynucb"
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "dynucb")
+    folder = Path(os.environ.get("DYNUCB_DATA") or usual)
+    try:
+        return folder.expanduser()
+    except RuntimeError:
+        raise DownloadError(
+            f"Could not find the cache {folder}, since there is no such home folder. Set "
+            "DYNUCB_DATA to a writable folder, or pass a path (--data on the command line)."
+        ) from None
 
 
 def fetch(archive: str, needed: Sequence[str], terms: str) -> Path:
     """Return the cached zip `archive`. A new one enters the cache only if `needed` are whole."""
-    import tempfile
     import zipfile
     from http.client import HTTPException
 
     url, target = BASE_URL + archive, cache_folder() / archive
     if zipfile.is_zipfile(target):
         return target
+    # On Windows, `tempfile` may go on trying names in a folder that cannot be written.
+    partial = target.parent / f".partial-{os.urandom(8).hex()}" / archive
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent)
+        partial.parent.mkdir(parents=True)
     except OSError as error:
         raise DownloadError(
             f"Could not write to the cache {target.parent} ({error.strerror}). Set DYNUCB_DATA to "
             f"a writable folder, or fetch {url} yourself and pass its path (--data on the command "
             "line)."
         ) from error
-    with scratch:
-        partial = Path(scratch.name) / archive
-        try:
-            _transfer(url, partial, f"Downloading {url} to {target.parent}\n{terms}")
-            _verify(partial, needed)
-            partial.replace(target)
-        except (OSError, HTTPException, ValueError) as error:
-            raise DownloadError(
-                f"Could not download {url}: {str(getattr(error, 'reason', error)).rstrip('.')}. "
-                "Fetch that file another way, then pass its path (--data on the command line) or "
-                f"put it in {target.parent}."
-            ) from error
+    try:
+        _transfer(url, partial, f"Downloading {url} to {target.parent}\n{terms}")
+        _verify(partial, needed)
+        patiently(lambda: partial.replace(target))
+    except (OSError, HTTPException, ValueError) as error:
+        raise DownloadError(
+            f"Could not download {url}: {str(getattr(error, 'reason', error)).rstrip('.')}. "
+            "Fetch that file another way, then pass its path (--data on the command line) or "
+            f"put it in {target.parent}."
+        ) from error
+    finally:
+        shutil.rmtree(partial.parent, ignore_errors=True)
     return target
 
 
@@ -97,7 +105,7 @@ def _transfer(url: str, file: Path, notice: str) -> None:
         if sink.tell() < announced:
             raise OSError(f"the connection closed after {sink.tell():,} of {announced:,} bytes")
         sink.flush()
-        os.fsync(sink.fileno())
+        sync(sink.fileno())
 
 
 def _verify(file: Path, needed: Sequence[str]) -> None:
