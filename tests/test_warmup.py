@@ -30,14 +30,14 @@ print(json.dumps({"kernels": len(kernels), "left": left}))
 
 # Permissions do not bind root, so the refusal to write is planted.
 READ_ONLY_SERVICE = """
-import errno, pathlib, tempfile
+import errno, os, pathlib
 from numba.core import event
 from dynucb.cli import main
 
 def refuse(*arguments, **options):
     raise OSError(errno.EROFS, "Read-only file system")
 
-tempfile.TemporaryFile = pathlib.Path.mkdir = refuse
+os.open = pathlib.Path.mkdir = refuse
 with event.install_recorder("numba:run_pass") as passes:
     assert main(["warmup"]) == 0
 print(len(passes.buffer))

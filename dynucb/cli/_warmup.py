@@ -23,7 +23,7 @@ def warmup() -> None:
             "Check that its disk has room, or set NUMBA_CACHE_DIR to another folder."
         )
     print(printable(f"{cache.kernels} kernels for {target['processor']} are in {cache.folder}"))
-    if cache.folder == folders()[-1]:
+    if cache.is_users_own:
         notice("Only this user will find them there. For all users, set NUMBA_CACHE_DIR.")
     if not target["pinned"]:
         notice(

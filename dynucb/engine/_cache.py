@@ -2,13 +2,20 @@
 
 import contextlib
 import importlib
-import pkgutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dynucb import kernels
-from dynucb.engine._cache_folders import folder_for, folders, holds, write_fault
+from dynucb.engine._cache_folders import (
+    files_of,
+    folder_for,
+    folders,
+    holds,
+    users_folder,
+    write_fault,
+)
 from dynucb.kernels.jit.compiling import Entry, Routine, _fingerprint
+from dynucb.kernels.jit.digest import MODULES
 
 
 class Cache(NamedTuple):
@@ -20,12 +27,15 @@ class Cache(NamedTuple):
 
     @property
     def filled(self) -> bool:
-        return self.cached == self.kernels
+        return self.cached == self.kernels > 0
+
+    @property
+    def is_users_own(self) -> bool:
+        return self.folder == users_folder()
 
 
 def _all_kernels() -> list[Entry[Any] | Routine]:
-    modules = pkgutil.walk_packages(kernels.__path__, f"{kernels.__name__}.")
-    members = (m for module in modules for m in vars(importlib.import_module(module.name)).values())
+    members = (m for module in MODULES for m in vars(importlib.import_module(module.name)).values())
     return list(dict.fromkeys(m for m in members if isinstance(m, Entry | Routine)))
 
 
@@ -45,6 +55,15 @@ def survey_cache() -> Cache:
     folder = next((folder for folder in folders() if folder in used), folders()[0])
     size = sum(map(_size, used | {folder}))
     return Cache(folder, not write_fault(folder), size, cached, len(functions))
+
+
+def cached_files() -> Iterator[tuple[Path, Path]]:
+    """Each file that this process would load a kernel from, and its folder within the cache."""
+    for function in (kernel.function for kernel in _all_kernels()):
+        name = f"{function.__name__}_{_fingerprint()}"
+        if (folder := folder_for(function, name)) and holds(folder, function, name):
+            for file in files_of(folder, function, name):
+                yield file, file.parent.relative_to(folder)
 
 
 def _size(folder: Path) -> int:

@@ -23,6 +23,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
+from dynucb.kernels.jit.digest import DIGEST
 from dynucb.kernels.jit.pipeline import Pipeline
 from dynucb.kernels.jit.primitives import numba_type
 
@@ -56,10 +57,7 @@ def _fingerprint() -> str:
     Numba watches only a function's own file, and would run old code after a change to any other.
     """
     target = cpu_target.target_context.codegen().magic_tuple(), numba.config.OPT
-    digest = hashlib.sha256(repr(target).encode())
-    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()[:16]
+    return hashlib.sha256(repr(target).encode() + DIGEST).hexdigest()[:16]
 
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:
