@@ -10,9 +10,23 @@ The public names are those in `__all__`, here and in `dynucb.datasets`, `dynucb.
 """
 
 import dis
-import importlib
+import importlib.machinery
+import importlib.util
 import sys
+from pathlib import Path as _Path
 from typing import TYPE_CHECKING
+
+# Where Git makes no symlinks, as is usual on Windows, the link to the kernels is a text file.
+if _Path(__file__).with_name("kernels").is_file():
+    _root = str(_Path(__file__).parents[1])
+    _spec = importlib.machinery.PathFinder.find_spec("dynucb.kernels", [_root])
+    if not (_spec and _spec.loader):
+        raise ImportError(
+            f"dynucb/kernels in {_root} stands for a link to kernels/, which is not there. "
+            "Copy both folders, or install with pip from a whole clone."
+        )
+    globals()["kernels"] = sys.modules[_spec.name] = importlib.util.module_from_spec(_spec)
+    _spec.loader.exec_module(sys.modules[_spec.name])
 
 from dynucb._loading import load
 from dynucb._moved import forward_old_modules as _forward_old_modules
