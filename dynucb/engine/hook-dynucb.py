@@ -1,0 +1,3 @@
+"""PyInstaller looks for a file of this name."""
+
+from dynucb.engine._pyinstaller import hook  # noqa: F401
