@@ -126,6 +126,8 @@ class Database:
         if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             code = errno.ENOSPC if name == "SQLITE_FULL" else errno.EIO
             return OSError(code, f"cannot use {path}: {error}. Is the disk full?")
+        if self._mode.startswith("rw") and _is_read_only(self.folder):
+            return OSError(f"cannot use {path}: its folder is read-only, and a ledger must write")
         return OSError(f"cannot use {path}: {error}")
 
     def has_tables(self) -> bool:

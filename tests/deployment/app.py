@@ -1,4 +1,4 @@
-"""A WSGI application with a ledger and two bare policies, all made on import."""
+"""A WSGI application with a ledger and some bare policies, all made on import."""
 
 import json
 import os
@@ -13,6 +13,8 @@ def new_policy(seed=None):
 
 ledger = dynucb.Ledger(os.environ["APP_FOLDER"], lambda: new_policy(seed=0))
 bare = {"unseeded": new_policy(), "seeded": new_policy(seed=0)}
+bare["seeded"].save(path := f"{os.environ['APP_FOLDER']}.npz")
+bare["loaded"] = dynucb.load(path, seed="random")
 first_picks, lock = {}, threading.Lock()
 
 
