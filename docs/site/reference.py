@@ -62,7 +62,8 @@ def _modules(module: griffe.Module) -> Iterator[griffe.Module]:
     elif not module.is_init_module:
         raise PluginError(f"{module.path} needs an __all__, or a name that starts with _")
     for name, child in sorted(module.members.items()):
-        if not child.is_alias and child.is_module and name[0] != "_" and name != "kernels":
+        is_private = name[0] == "_" or name in ("kernels", "hook-dynucb")
+        if not child.is_alias and child.is_module and not is_private:
             yield from _modules(child)
 
 
