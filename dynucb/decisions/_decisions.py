@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from dynucb.decisions import _json
 from dynucb.decisions._outside import read_choice
-from dynucb.engine import INDEX, PROPENSITY, RECORD_HEADER, Choices
+from dynucb.engine import INDEX, PROPENSITY, RECORD_HEADER, Choices, new_lock
 from dynucb.features import Columns
 from dynucb.validation import FloatArray, Id, IdLike, IdsLike, IntArray, id_array
 
 _INDEX = struct.Struct(f"{8 * INDEX}xd")
+_first_slot = new_lock()  # so that two threads do not each start a slate's dict of slots
 
 
 def _new_serials() -> Iterator[int]:
@@ -237,10 +238,13 @@ class Slate(_Several):
         """One slot, for a reward that comes on its own. Either way it is rewarded only once."""
         i = range(len(self))[position.__index__()]
         if self._slots is None:
-            self._slots = {}
-        if i not in self._slots:
-            self._slots.setdefault(i, self._one(i))._rewarded |= self._rewarded
-        return self._slots[i]
+            with _first_slot:
+                if self._slots is None:
+                    self._slots = {}
+        slot = self._slots.get(i) or self._slots.setdefault(i, self._one(i))
+        if self._rewarded:
+            slot._rewarded = True
+        return slot
 
     def __iter__(self) -> Iterator[Decision]:
         return map(self.__getitem__, range(len(self)))

@@ -1,7 +1,7 @@
 """A struct with arrays inside it, in memory that costs nothing until it is used."""
 
 from functools import cached_property
-from itertools import accumulate, cycle
+from itertools import accumulate, count
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,7 @@ from dynucb.engine._memory import address_of, lazy_zeros
 from dynucb.kernels.jit.pointers import WORD
 from dynucb.kernels.jit.simd import LANES
 
-#: Blocks start at different places in a page, or they would all compete for a few cache sets.
-_SHIFTS = cycle(LANES * (11 * i % 64) for i in range(64))
+_numbers = count()  # Unlike other iterators, it is safe in threads.
 
 
 class Layout:
@@ -28,7 +27,8 @@ class Layout:
 
 class Block:
     def __init__(self, layout: Layout) -> None:
-        self._layout, shift = layout, next(_SHIFTS)
+        # Blocks start at different places in a page, or they would compete for a few cache sets.
+        self._layout, shift = layout, LANES * (11 * next(_numbers) % 64)
         self._memory = memory = lazy_zeros(shift + layout.size)[shift:]
         memory[: len(layout.header)] = layout.header
         self.struct, self.address = layout.kind.from_buffer(memory.data), address_of(memory)

@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -40,10 +41,11 @@ def spread(
     if len(workers) == 1:
         return job(workers[0], 0, size)
     step = unit * (size // (unit * _TURNS * len(workers)) + 1)
-    starts = iter(range(0, size, step))
+    starts = deque(range(0, size, step))
 
     def work(worker: W) -> int:
-        return min((job(worker, first, min(first + step, size)) for first in starts), default=0)
+        parts = ((first, min(first + step, size)) for first in _taken_from(starts))
+        return min((job(worker, *part) for part in parts), default=0)
 
     with uninterrupted(), ThreadPoolExecutor(len(workers) - 1) as pool:
         others = []
@@ -51,3 +53,10 @@ def spread(
             for worker in workers[1:]:
                 others.append(pool.submit(work, worker))
         return min([work(workers[0]), *(other.result() for other in others)])
+
+
+def _taken_from(starts: deque[int]) -> Iterator[int]:
+    """Each goes to one thread. Without a GIL, a shared iterator could give it to two."""
+    with contextlib.suppress(IndexError):
+        while True:
+            yield starts.popleft()
