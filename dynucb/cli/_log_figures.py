@@ -31,7 +31,7 @@ def draw_evaluation(found: Evaluation, titles: dict[str, str], path: Path) -> No
         ax.axvline(found.logged.value, color="0.4", linewidth=1, label="Logged")
         for i, (estimator, title) in enumerate(titles.items()):
             value, low, high = np.transpose([own[estimator] for own in found.policies.values()])
-            y, reach = np.arange(count) + 0.16 * (i - 1.5), [value - low, high - value]
+            y, reach = np.arange(count) + 0.16 * (i - 1.5), np.array([value - low, high - value])
             ax.errorbar(value, y, xerr=reach, fmt="osD^"[i], color=COLOURS[i], ms=4, label=title)
         sizes = found.effective_sample_size.items()
         ax.set_yticks(

@@ -41,7 +41,9 @@ class Number:
 
     def value_of(self, raw: Any) -> float:
         mark = self.decimal if isinstance(raw, str) else "."
-        if isinstance(raw, timedelta | np.timedelta64):
+        if isinstance(raw, timedelta):
+            raw = raw / timedelta(seconds=1)
+        elif isinstance(raw, np.timedelta64):
             raw = float(raw / np.timedelta64(1, "s"))
         number = raw if isinstance(raw, float) else number_of(text_of(raw), mark)
         if math.isinf(number):

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
-from dynucb.logs._arrow import pc
+from dynucb.logs._arrow import pa, pc
 from dynucb.logs._cells import Cells
 from dynucb.logs._numbers import WORDS
 from dynucb.logs._spelling import Reader, Spelling
@@ -66,7 +66,12 @@ def on_the_wall_clock(cells: Cells) -> Cells:
     if cells.is_text:
         texts, codes = cells.coded
         values = pc.replace_substring_regex(texts, _ZONE, r"\1").take(codes)
-    elif getattr(values.type, "tz", None):
+    elif (zone := getattr(values.type, "tz", None)) and zone[0] in "+-":
+        # Older releases of Arrow know only zones that have names.
+        offset = datetime.fromisoformat(f"1970-01-01T00:00{zone}").utcoffset()
+        unit = values.type.unit
+        values = pc.add(values.cast(pa.timestamp(unit)), pa.scalar(offset, pa.duration(unit)))
+    elif zone:
         values = pc.local_timestamp(values)
     return Cells(cells.source, cells.name, cells.rows, values)
 

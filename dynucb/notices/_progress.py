@@ -14,8 +14,9 @@ def progress_bar(description: str, total: int, shown: bool) -> Iterator[Callable
     from rich.progress import MofNCompleteColumn, Progress
 
     columns, console = (*Progress.get_default_columns(), MofNCompleteColumn()), Console(stderr=True)
-    hidden = not (console.is_terminal or console.is_jupyter)
-    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden)
-    with bar:
+    if not (console.is_terminal or console.is_jupyter):  # Older releases would print an empty line.
+        yield lambda done: None
+        return
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(description, total=total)
         yield lambda done: bar.update(task, completed=done)
