@@ -7,6 +7,7 @@ from pathlib import Path
 from benches.targets import (
     accuracy,
     compat,
+    free_threads,
     logs,
     paper,
     rewards,
@@ -26,6 +27,7 @@ GROUPS = {
     "scoring": scoring,
     "short-cuts": short_cuts,
     "threads": threads,
+    "free-threads": free_threads,
     "start-up": start_up,
     "scale": scale,
     "logs": logs,

@@ -2,6 +2,7 @@
 
 Their kernels read Python's objects straight from memory. `layout_of` checks all that they assume.
 Where that fails, or with DYNUCB_FAST_CALL=0, they decline every call, and so each takes the lock.
+They rely on the GIL in place of that lock, so on a free-threaded Python they always decline.
 """
 
 import ctypes

@@ -36,7 +36,10 @@ def serve(
     """Have a driver of `kernels/drivers/serving.py` write its answer, and return that."""
     state, (table, size, user, ids, _) = engine.state, request
     stride = engine.dim if len(table) == size else 0
-    given = serving.Round(address_of(table), stride, size, engine.slot_for(user), 0, k)
+    # By position, ctypes would count references to `_fields_`, which all threads share.
+    given = serving.Round(
+        features=address_of(table), stride=stride, count=size, user=engine.slot_for(user), k=k
+    )
     if ids and state.arms is not None:
         slots = state.arms.find_all(ids)
         given.arms = address_of(slots)
