@@ -1,14 +1,18 @@
-# Each target makes the environment that it needs. PYTHON picks the interpreter: 3.11 to 3.13.
+# Each target makes the environment that it needs. PYTHON picks the interpreter.
 PYTHON ?= python3
 DEV := .venv/bin
 GUARD = $(DEV)/python -m benches.guard $(if $(value BENCH),--bench "$$BENCH_PATTERN")
 # It goes by the environment, so that a regex may hold quotes and dollars.
 export BENCH_PATTERN := $(value BENCH)
+PLATFORMS = oldest 3.12 3.13 3.14 3.14t arm
+PEERS = oldest
+SOURCES := $(shell find dynucb kernels tests -name '*.py')
 # The tests start hundreds of interpreters, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo warm test test-avx2 test-hosts lint test-install targets targets-hosts bench clean
-.PHONY: bench-quick bench-history docs peers targets-bandit
+.PHONY: bench-quick bench-history docs peers targets-bandit test-platforms test-free-threads
+.PHONY: targets-free-threads
 
 demo: .venv-demo/ready
 	.venv-demo/bin/dynucb demo
@@ -29,6 +33,29 @@ test-avx2: .venv/ready
 # The adapters, with the hosts that are slow to install too: contextualbandits and obp.
 test-hosts: .venv-hosts/ready
 	.venv-hosts/bin/pytest -q tests/compat
+
+# The README, threads, and each other's saved files, on Linux. It needs micromamba.
+#   oldest        Python 3.11, with the lowest version of each dependency that pyproject.toml allows
+#   3.12 to 3.14  that Python, with the latest versions
+#   3.14t         free-threaded Python 3.14
+#   arm           Python 3.11 on a Neoverse N1, emulated on x86-64. It is by far the slowest.
+test-platforms:
+	$(MAKE) $(PLATFORMS:%=test-on-%) PEERS="$(PLATFORMS)"
+
+# One of them, such as test-on-3.14t. It loads its own files, and those of PEERS.
+test-on-%: build/platforms/%/expected.json $(PEERS:%=build/platforms/%/expected.json)
+	DYNUCB_TEST_PLATFORM=$* DYNUCB_TEST_FILES="$(^D)" \
+		.venv-platforms/$*/python -m pytest -q -p no:cacheprovider tests/platforms
+
+# The other tests of threads and forks, without a GIL.
+test-free-threads: .venv-platforms/3.14t/python
+	$< -m pytest -q tests/serving/test_threads.py tests/serving/test_forks.py \
+		tests/policies/test_jobs.py tests/bandit/test_serving.py tests/recommender/test_serving.py
+
+.PRECIOUS: build/platforms/%/expected.json .venv-platforms/%/python
+build/platforms/%/expected.json: .venv-platforms/%/python $(SOURCES)
+	rm -rf $(@D)
+	$< -m tests.platforms.write $(@D)
 
 lint: .venv/ready
 	$(DEV)/ruff check .
@@ -56,6 +83,10 @@ targets-bandit: .venv-peers/ready
 targets-hosts: .venv-hosts/ready
 	.venv-hosts/bin/python -m benches.targets --only compat
 
+# Two threads on separate policies, without a GIL.
+targets-free-threads: .venv-platforms/3.14t/python
+	$< -m benches.targets --only free-threads
+
 # The tables and the chart against other libraries, written into docs/performance.md and recommender.md.
 peers: .venv-peers/ready
 	.venv-peers/bin/python -m benches.peers
@@ -73,7 +104,7 @@ bench-history: .venv/ready
 	$(GUARD) history $(if $(COMMITS),--commits '$(COMMITS)')
 
 clean:
-	rm -rf .venv .venv-demo .venv-hosts .venv-peers benches/.asv build dist *.egg-info
+	rm -rf .venv .venv-demo .venv-hosts .venv-peers .venv-platforms benches/.asv build dist *.egg-info
 
 .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
@@ -94,6 +125,9 @@ clean:
 		faiss-cpu==1.16.1 pandas gymnasium torch==2.13.0 tqdm pyyaml
 	.venv-peers/bin/pip install --quiet --no-deps --ignore-requires-python obp==0.5.7
 	touch $@
+
+.venv-platforms/%/python: pyproject.toml .ci/platform
+	bash .ci/platform $* $(@D)
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
