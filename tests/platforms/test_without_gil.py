@@ -1,6 +1,7 @@
 """What only a GIL would make safe. These stage each race, so they fail on any interpreter."""
 
 import contextlib
+import inspect
 import itertools
 import sys
 import threading
@@ -47,13 +48,14 @@ def test_each_part_of_a_job_runs_once(monkeypatch):
 
 
 def test_no_module_shares_an_iterator_between_threads():
-    """Of Python's own, only `count` takes a lock."""
+    """Of Python's own, only `count` takes a lock. A generator that the import used up is gone."""
     shared = {
         f"{name}.{key}"
         for name, module in list(sys.modules.items())
         if name.startswith("dynucb.")
         for key, value in vars(module).items()
         if isinstance(value, Iterator) and not isinstance(value, itertools.count)
+        if not (inspect.isgenerator(value) and value.gi_frame is None)
     }
     assert not shared
 
