@@ -8,6 +8,7 @@ A routine or an entry has one signature, read from its annotations, and compiles
 """
 
 import contextlib
+import gc
 import hashlib
 import pickle
 from collections.abc import Callable, Iterator
@@ -67,6 +68,18 @@ def inline(function: Callable[P, R]) -> Callable[P, R]:
     return function
 
 
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """Numba makes so many objects that searching them for cycles would take a tenth of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 class _Once(Generic[R]):
     """A cached property that is computed under the compiler's lock, and under no other.
 
@@ -102,7 +115,8 @@ class _Kernel:
             raise RuntimeError("dynucb runs on compiled kernels only. Unset NUMBA_DISABLE_JIT.")
 
         def build(cache: bool) -> Any:
-            return compiler(self.signature, cache=cache, **_OPTIONS, **options)(self.function)
+            with _without_collections():
+                return compiler(self.signature, cache=cache, **_OPTIONS, **options)(self.function)
 
         for callee in _routines_called_by(self.function):
             binding.add_symbol(callee.symbol, callee.address)

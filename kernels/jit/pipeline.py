@@ -1,76 +1,86 @@
-"""Numba's pipeline, less the work that does these kernels no good.
+"""Numba's pipeline, less the work that does these kernels no good. That halves the wait for them.
 
-- Their loops are short, and already work on vectors. LLVM would unroll or vectorise them for long
-  runs, which adds branches to every short one. Loops of a fixed length are still unrolled.
+- Kernels have no closures, arrays or exceptions, and count no references.
+- The same few operators meet the same few types, so each call is resolved once in a process.
 - An inline function is optimised inside its callers, and needs no machine code of its own.
 """
 
 from typing import Any
 
-from llvmlite import ir
-from numba.core.analysis import compute_cfg_from_blocks
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import register_pass
-from numba.core.lowering import Lower
-from numba.core.typed_passes import NativeLowering
+from numba.core.typed_passes import NativeLowering, NopythonTypeInference
 
-from dynucb.kernels.jit.primitives import INT32
+from dynucb.kernels.jit.lowering import KernelLower
+from dynucb.kernels.jit.optimising import optimise_once
 
-_HINTS = [
-    ["llvm.loop.unroll.runtime.disable"],
-    ["llvm.loop.peeled.count", INT32(1000)],  # as if that had been done already
-    ["llvm.loop.vectorize.width", INT32(1)],
-    ["llvm.loop.interleave.count", INT32(1)],
-]
-_IDLE = {"InlineClosureLikes", "NopythonRewrites"}  # Kernels have no closures and no arrays.
+_IDLE = {
+    *("WithLifting", "InlineClosureLikes", "RewriteSemanticConstants", "RewriteDynamicRaises"),
+    *("MakeFunctionToJitFunction", "InlineInlinables", "FindLiterallyCalls", "LiteralUnroll"),
+    *("LiteralPropagationSubPipelinePass", "InlineOverloads", "NopythonRewrites"),
+    *("NoPythonSupportedFeatureValidation", "IRLegalization", "DumpParforDiagnostics"),
+}
+
+_resolved: dict[Any, Any] = {}
 
 
-class _Lower(Lower):  # type: ignore[misc]
-    def pre_lower(self) -> None:
-        super().pre_lower()
-        graph = compute_cfg_from_blocks(self.blocks)
-        self._latches = {
-            id(self.blocks[label])
-            for loop in graph.loops().values()
-            for label, _ in graph.predecessors(loop.header)
-            if label in loop.body
-        }
+class _Remembering:
+    """A typing context that remembers the signature of each call."""
 
-    def post_block(self, block: Any) -> None:
-        super().post_block(block)
-        if id(block) in self._latches:
-            self.builder.block.terminator.set_metadata("llvm.loop", self._hints())
+    def __init__(self, context: Any) -> None:
+        self._context = context
 
-    def _hints(self) -> ir.MDValue:
-        node = self.module.add_metadata([self.module.add_metadata(hint) for hint in _HINTS])
-        if len(node.operands) == len(_HINTS):
-            node.operands = node, *node.operands  # LLVM knows a loop's node by this.
-        return node
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        key = function, tuple(arguments), tuple(keywords.items())
+        if not _resolved.get(key):
+            _resolved[key] = self._context.resolve_function_type(function, arguments, keywords)
+        return _resolved[key]
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
-class _Lowering(NativeLowering):  # type: ignore[misc]
-    _name, lowering_class = "dynucb_lowering", _Lower
+class _Typing(NopythonTypeInference):  # type: ignore[misc]
+    _name = "dynucb_typing"
 
     def run_pass(self, state: Any) -> bool:
-        state.flags.no_compile = state.flags.no_compile or state.flags.forceinline
+        context, state.typingctx = state.typingctx, _Remembering(state.typingctx)
+        try:
+            return bool(super().run_pass(state))
+        finally:
+            state.typingctx = context
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _Lowering(NativeLowering):  # type: ignore[misc]
+    _name, lowering_class = "dynucb_lowering", KernelLower
+
+    def run_pass(self, state: Any) -> bool:
+        is_inline = state.flags.forceinline
+        state.flags.no_compile = state.flags.no_compile or is_inline
+        if state.library is None:
+            state.library = state.targetctx.codegen().create_library(state.func_id.func_qualname)
+            state.library.enable_object_caching()
+        optimise_once(state.library, is_inline)
         super().run_pass(state)
-        if state.flags.forceinline:
-            library, stand_in = state.library, [].clear  # Numba knows it by some built-in function.
-            library._optimize_final_module = lambda: None
-            library._finalize_final_module = lambda: setattr(library, "_finalized", True)
-            state.targetctx.insert_user_function(stand_in, state.cr.fndesc, [library])
+        if is_inline:
+            stand_in = [].clear  # Numba knows it by some built-in function.
+            state.targetctx.insert_user_function(stand_in, state.cr.fndesc, [state.library])
             state.cr = state.cr._replace(cfunc=stand_in)
         return True
 
 
+_OWN = {NopythonTypeInference: _Typing, NativeLowering: _Lowering}
+
+
 class Pipeline(Compiler):  # type: ignore[misc]
-    """Numba's own, with our lowering."""
+    """Numba's own, with our typing and lowering."""
 
     def define_pipelines(self) -> list[Any]:
         (pipeline,) = super().define_pipelines()
         pipeline.passes = [
-            (_Lowering if step is NativeLowering else step, purpose)
+            (_OWN.get(step, step), purpose)
             for step, purpose in pipeline.passes
             if step.__name__ not in _IDLE
         ]
