@@ -12,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo warm test test-avx2 test-hosts lint test-install targets targets-hosts bench clean
 .PHONY: bench-quick bench-history docs peers targets-bandit test-platforms test-free-threads
-.PHONY: targets-free-threads
+.PHONY: targets-free-threads test-deployment
 
 demo: .venv-demo/ready
 	.venv-demo/bin/dynucb demo
@@ -33,6 +33,10 @@ test-avx2: .venv/ready
 # The adapters, with the hosts that are slow to install too: contextualbandits and obp.
 test-hosts: .venv-hosts/ready
 	.venv-hosts/bin/pytest -q tests/compat
+
+# Also under PyInstaller, and on a read-only mount if bubblewrap is installed.
+test-deployment: .venv-deployment/ready
+	.venv-deployment/bin/pytest -q tests/deployment
 
 # The README, threads, and each other's saved files, on Linux. It needs micromamba.
 #   oldest        Python 3.11, with the lowest version of each dependency that pyproject.toml allows
@@ -104,7 +108,7 @@ bench-history: .venv/ready
 	$(GUARD) history $(if $(COMMITS),--commits '$(COMMITS)')
 
 clean:
-	rm -rf .venv .venv-demo .venv-hosts .venv-peers .venv-platforms benches/.asv build dist *.egg-info
+	rm -rf .venv .venv-* benches/.asv build dist *.egg-info
 
 .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
@@ -124,6 +128,11 @@ clean:
 		vowpalwabbit==9.11.9 river==0.27.0 coba==8.1.0 bayesianbandits==1.5.0 gittins==2.0.1 \
 		faiss-cpu==1.16.1 pandas gymnasium torch==2.13.0 tqdm pyyaml
 	.venv-peers/bin/pip install --quiet --no-deps --ignore-requires-python obp==0.5.7
+	touch $@
+
+.venv-deployment/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-deployment
+	.venv-deployment/bin/pip install --quiet --editable . pytest pandas "gunicorn>=27" pyinstaller "setuptools>=70.1"
 	touch $@
 
 .venv-platforms/%/python: pyproject.toml .ci/platform

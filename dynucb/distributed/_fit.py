@@ -57,6 +57,7 @@ def fit(
     encoding: str | None = None,
     decimal: str | None = None,
     seed: int | None = 0,
+    progress: bool = False,
     n_shards: int | None = None,
     sync_every: int = SYNC_EVERY,
     ray_options: Mapping[str, Any] | None = None,
@@ -81,7 +82,7 @@ def fit(
         With such features, the column of how many observations each row counts as.
     categorical, time, propensity, position, available, missing_reward, items, item_features
         As for `dynucb.fit`. With any of them, the columns are raw.
-    format, delimiter, encoding, decimal, seed
+    format, delimiter, encoding, decimal, seed, progress
         As for `dynucb.fit`.
     n_shards : int, optional
         Return a sharded policy: a recommender, or one whose features are used as they are.
@@ -124,8 +125,9 @@ def fit(
         dialect = Dialect(delimiter, encoding, decimal, format)
         _check_raw(log, format, template, weight, plan)
         require_ray()
-        run = partial(run_on_files, timeout)
+        run = partial(run_on_files, timeout, not plan)
         parted = PartedLog(find_files(log), name_of(log, "log"), roles, dialect, run)
+        parted.progress = progress
         fitted = _fit_raw(parted, read_items(items, item_features, parted), template, seed, plan)
     if plan:
         fitted.timeout = min(timeout, TIMEOUT)
@@ -133,10 +135,10 @@ def fit(
 
 
 def _is_prepared(log: Any, features: tuple[str, ...], arm: object, weight: object) -> bool:
-    """Raw columns need an arm, and take no weights. Failing that, the first file tells."""
+    """Raw columns need an arm, and take no weights. Failing that, the first rows tell."""
     if arm is None or weight is not None:
         return True
-    return bool(features) and has_numbers(find_files(log)[0], features)
+    return bool(features) and has_numbers(find_files(log), features)
 
 
 def _check_raw(log: Any, format: str | None, template: Any, weight: Any, plan: Plan | None) -> None:

@@ -157,8 +157,9 @@ class Fleet:
     def settle(self) -> None:
         """See through a call that Ctrl-C has left."""
         if self._pending:
-            for reply in self._finish(waits=False)[0].values():
-                self.notes += reply.warned
+            for i, reply in self._finish(waits=False)[0].items():
+                failure = f"shard {i} failed in the call that was interrupted: {reply.error}"
+                self.notes += reply.warned + [failure] * bool(reply.error)
 
     def write(self, letters: Mapping[int, Any]) -> None:
         """End a sync. The shards that are up must have had their last letters."""

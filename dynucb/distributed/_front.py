@@ -81,7 +81,8 @@ class Front:
                     f"this {type(self).__name__} has been closed. Load its checkpoint."
                 )
             fleet.settle()
-            if syncs and (fleet.is_stale or fleet.unshared >= self._sync_every):
+            is_due = fleet.unshared >= min(self._sync_every, self._hub.most_rows)
+            if syncs and (is_due or fleet.is_stale):
                 self._hub.exchange(fleet, waits=False)
             yield fleet
             for note in fleet.take_notes():
@@ -124,7 +125,7 @@ class Front:
 
     @property
     def losses(self) -> list[Loss]:
-        """A `Loss` for each time that an actor was found dead, oldest first."""
+        """A `Loss` for each time that an actor was found dead or failed to learn, oldest first."""
         with self._lock:
             return list(self._fleet.losses)
 

@@ -13,17 +13,19 @@ from dynucb.distributed._host import Request, Starter
 from dynucb.distributed._mixture_shard import MixtureStart
 from dynucb.distributed._shard import Letter, Start, others_of
 from dynucb.engine import adopt, mapped_owners, uninterrupted, with_reward
-from dynucb.policies import Sharing, engine_of, snapshot_of
+from dynucb.policies import HubSide, engine_of, put_together, snapshot_of
 from dynucb.storage import Snapshot, write
 from dynucb.validation import FloatArray, Id
 
 _MOST_SWEEPS = 8  # in one sync
+_AFTER_ALARM = 100  # rows until the next sync. They are enough to show a new unit.
 
 
 class SumHub:
     """For a policy whose shared models are sums over its users. It passes those sums on."""
 
     version = 1  # of its checkpoints
+    most_rows = math.inf  # that it lets the shards learn before the next sync
 
     def __init__(self, first: Any) -> None:
         """`first` is the blank policy that goes with a seed."""
@@ -86,7 +88,7 @@ class MixtureHub:
     _forgotten: set[Id]
 
     def __init__(self, policy: Any) -> None:
-        self.policy, self._sharing = policy, Sharing(policy)
+        self.policy, self._side = policy, HubSide(policy)
         self.n_users, self._number = 0, 0
         #: The sweeps that are due, of which the shards have done less than one.
         self._sweeps = 0.0
@@ -99,27 +101,23 @@ class MixtureHub:
     def greet(self, fleet: Fleet) -> None:
         pass
 
+    @property
+    def most_rows(self) -> float:
+        return _AFTER_ALARM if self._side.has_new_trial else math.inf
+
     def exchange(self, fleet: Fleet, waits: bool) -> None:
-        due = min(self._sweeps + self._sharing.pace(fleet.n_updates, self.n_users), _MOST_SWEEPS)
+        due = min(self._sweeps + self._side.pace(fleet.n_updates, self.n_users), _MOST_SWEEPS)
         while reports := list(fleet.poll("report", min(due, 1.0), waits=waits).values()):
             with uninterrupted():
-                letter = self._sharing.combine(reports, fleet.n_updates, due >= 1)
-                due = self._note(letter, due)
-                fleet.write(dict.fromkeys(range(fleet.n_shards), letter))
+                agreed = self._side.combine(reports, fleet.n_updates, due >= 1)
+                if any(report.was_alone for report in reports):
+                    due = max(due, 2.0)  # One shard's settings are only a start.
+                self._sweeps = due = due - agreed.has_concluded
+                self.n_users, self._number = sum(r.n_users for r in reports), self._number + 1
+                self._scale(agreed.kept, agreed.gain)
+                fleet.write(dict.fromkeys(range(fleet.n_shards), (self._number, agreed)))
             if due < 1:
                 break
-
-    def _note(self, letter: Snapshot, due: float) -> float:
-        """Number a letter, and return the sweeps that are still due after it."""
-        header, (kept, gain) = letter.header, letter.header["factors"]
-        header["number"] = self._number = self._number + 1
-        self._scale(kept, gain)
-        if header["was_alone"]:  # One shard's settings are then only a start.
-            due = max(due, 2.0)
-        elif not header["is_upset"]:
-            due -= due >= 1
-        self.n_users, self._sweeps = header["n_users"], due
-        return due
 
     def _scale(self, kept: float, gain: float) -> None:
         self._matrix = math.sqrt(kept) * self._matrix
@@ -130,7 +128,7 @@ class MixtureHub:
 
     def forget(self, user: Id) -> None:
         self._forgotten.add(user)
-        self._sweeps = max(self._sweeps, self._sharing.forget(self.n_users))
+        self._sweeps = max(self._sweeps, self._side.forget(self.n_users))
 
     def decay(self, factor: float) -> None:
         self.policy.decay(factor)
@@ -155,7 +153,7 @@ class MixtureHub:
             copy.deepcopy(self._with_draws(fleet)),
             np.eye(engine_of(self.policy).dim + 1),
         )
-        Sharing(policy, (mapped_owners(part, same) for part in _users(fleet))).release()
+        put_together(policy, (mapped_owners(part, same) for part in _users(fleet)))
         return policy
 
     def _with_draws(self, fleet: Fleet) -> Any:

@@ -23,8 +23,10 @@ from dynucb.engine import (
     uninterrupted,
 )
 from dynucb.policies import (
+    Agreement,
     Recommender,
-    Sharing,
+    Report,
+    ShardSide,
     Visits,
     add_read_items,
     engine_of,
@@ -64,29 +66,23 @@ class MixtureStart(NamedTuple):
 class MixtureShard(Serving):
     def __init__(self, policy: Any, version: int, users: Iterable[Snapshot]) -> None:
         super().__init__(policy)
-        self._sharing, self._version = Sharing(policy, users), version
-        self._sharing.start_counting()
-        # Those that have had rows since the last letter.
-        self._items, self._keys = dict[Id, None](), np.zeros(0)
+        self._side, self._version = ShardSide(policy, users), version
 
-    def report(self, share: float) -> Snapshot:
-        return self._sharing.report(list(self._items), self._keys, share)
+    def report(self, share: float) -> Report:
+        return self._side.report(share)
 
-    def receive(self, letter: Snapshot) -> None:
-        if letter.header["number"] > self._version:
-            self._sharing.receive(letter)
-            self._version, self._items, self._keys = letter.header["number"], {}, np.zeros(0)
-
-    def _expect(self, weights: FloatArray, items: Iterable[Id]) -> None:
-        self._sharing.expect(len(weights))
-        self._items |= dict.fromkeys(items)
+    def receive(self, letter: tuple[int, Agreement]) -> None:
+        """One that the hub had written before this shard started is out of date."""
+        if letter[0] > self._version:
+            self._version = letter[0]
+            self._side.receive(letter[1])
 
     def learn(self, rows: Rows) -> None:
-        self._expect(rows.weights, _names(rows.items))
+        self._side.expect(len(rows.weights), _names(rows.items))
         super().learn(rows)
 
     def update(self, feedback: Feedback) -> None:
-        self._expect(feedback.weights, _names(feedback.items))
+        self._side.expect(len(feedback.weights), _names(feedback.items))
         super().update(feedback)
 
     def forget(self, user: Id) -> None:
@@ -129,8 +125,8 @@ class CatalogShard(MixtureShard):
         """From slates, each of which has `paid` the explorer, or with None from a log."""
         engine: Any = self._engine
         slots = np.unique(rows.items[rows.items >= 0]).tolist()
-        self._expect(rows.weights, map(engine.model.items.names.__getitem__, slots))
-        self._keys = np.union1d(self._keys, rows.pairs[:, 0])
+        names = map(engine.model.items.names.__getitem__, slots)
+        self._side.expect(len(rows.weights), names, rows.pairs)
         if paid is None:
             return learn_logged(engine, rows)
         with uninterrupted():

@@ -1,6 +1,5 @@
 """A Parquet file as checked numbers, by the reader of all logs. Every fault names the file."""
 
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -12,20 +11,19 @@ from dynucb.logs import Cells, File, Request, read_file, read_numbers
 from dynucb.validation import LARGEST, Coded, FloatArray, Lookup, encode
 
 _BATCH_NUMBERS = 2**22  # read at a time
+_NUMBERS = re.compile(r"(\w*list<\w+: )?(u?int|float|halffloat|double|bool|decimal)")
 
 
-def has_numbers(file: File, names: Sequence[str]) -> bool:
-    """Whether it is Parquet that stores these columns as numbers, or as lists of numbers."""
-    with file.open() as raw:
-        if raw.read(4) != b"PAR1":
-            return False
-    for batch in itertools.islice(read_file(file, Request(names), "parquet", 1), 1):
-        for name in names:
-            if (at := batch.position(name)) is None:
+def has_numbers(files: list[File], names: Sequence[str]) -> bool:
+    """Whether the first row is in Parquet, and has these columns as numbers or lists of them."""
+    for file in files:
+        with file.open() as raw:
+            if raw.read(4) != b"PAR1":
                 return False
-            kind = str(batch.table.schema.types[at])
-            if not re.fullmatch(r"(\w*list<\w+: )?(u?int|float|halff|double|bool|decimal).*", kind):
-                return False
+        for batch in read_file(file, Request(names), "parquet", 1):
+            if len(batch.rows):
+                places, kinds = list(map(batch.position, names)), batch.table.schema.types
+                return all(at is not None and _NUMBERS.match(str(kinds[at])) for at in places)
     return True
 
 

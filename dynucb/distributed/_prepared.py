@@ -42,7 +42,7 @@ def _learn_in_order(
     with contextlib.ExitStack() as stack:
         policy: Any = stack.enter_context(shard(blank, plan)) if plan else blank
         role = f"{engine_of(blank).per}s"
-        for rows in run_on_files(timeout, partial(rows_of, layout=layout), files):
+        for rows in run_on_files(timeout, not plan, partial(rows_of, layout=layout), files):
             named = {role: rows.owners} | ({"arms": rows.items} if rows.items else {})
             ids = {key: Lookup(*coded) for key, coded in named.items() if coded}
             policy.learn(rows.features, rows.rewards, weights=rows.weights, **ids)

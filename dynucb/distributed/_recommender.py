@@ -1,6 +1,6 @@
 """A recommender whose users are spread over Ray actors."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from numbers import Real
 from typing import Any, NoReturn, Self
 
@@ -240,8 +240,12 @@ def _each_slate(slate: Any, reward: Any, weight: Any) -> tuple[Sequence[Any], ..
     weight = [weight] * len(slate) if isinstance(weight, Real) else weight
     columns = {"reward": reward, "weight": weight}
     for name, column in columns.items():
-        if not isinstance(column, Iterable) or len(listed := list(column)) != len(slate):
-            raise ValueError(f"there are {len(slate):,} slates, so {name} needs an entry for each")
+        column = np.asarray(column) if hasattr(column, "columns") else column  # A frame's rows.
+        is_listed = isinstance(column, Iterable) and not isinstance(column, Mapping | Set | str)
+        if not is_listed or len(listed := list(column)) != len(slate):
+            raise ValueError(
+                f"there are {len(slate):,} slates, so {name} needs an entry for each, in order"
+            )
         columns[name] = listed
     names = [each.id for each in slate if isinstance(each, Slate | Decision)]
     wholes = (each.id.rpartition("-")[0] for each in slate if isinstance(each, Decision))

@@ -14,13 +14,16 @@ _DONE = object()
 
 
 def run_on_files(
-    timeout: float, task: Callable[[File], Iterator[Any]], files: Sequence[File]
+    timeout: float, reserves: bool, task: Callable[[File], Iterator[Any]], files: Sequence[File]
 ) -> Iterator[Any]:
-    """All that `task` yields, file by file. Only a few files are read ahead."""
-    if not files:
-        return
-    require_core(timeout)
-    remote, shared = ray.remote(_replies), ray.put(task)
+    """All that `task` yields, file by file. Only a few files are read ahead.
+
+    A task `reserves` a core, unless the shards that wait for its rows may hold them all.
+    """
+    if files and reserves:
+        require_core(timeout)
+    options = {"num_cpus": int(reserves), "scheduling_strategy": "SPREAD"}
+    remote, shared = ray.remote(**options)(_replies), ray.put(task)
     streams = (remote.remote(shared, file) for file in files)
     running = collections.deque(itertools.islice(streams, 2 * count_cores()))
     while running:

@@ -25,7 +25,7 @@ from dynucb.engine._compact_catalog import (
     widened,
     words_for,
 )
-from dynucb.engine._contexts import ContextModels
+from dynucb.engine._contexts import ContextModels, pooled_usage, usage_of
 from dynucb.engine._engine import Engine
 from dynucb.engine._exploration import Rule
 from dynucb.engine._fast_call import FastCall, has_fast_call

@@ -1,6 +1,7 @@
 """The models of `kernels/effects/contexts.py`, on the Python side."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -131,19 +132,44 @@ class ContextModels:
         }
 
     def overwrite(self, snapshot: Snapshot, evidence: bool) -> None:
-        """Take a replica's ridges and usage of some keys, and with `evidence` their sums too."""
-        arrays, counted = snapshot.arrays, self.vocabulary.struct
+        """Take a replica's ridges for some keys, and with `evidence` their sums and usage too."""
+        arrays = snapshot.arrays
         there, here = self._open(arrays["vocabulary"][:, _KEY])
         models, statistics = self._at(here), arrays["context_statistics"][there]
-        if not evidence:
+        if evidence:
+            self._take_usage(here, arrays["vocabulary"][there])
+        else:
             statistics[:, kernel.ROWS] = self._statistics[here, kernel.ROWS]
         self._statistics[here] = statistics
-        self._take_usage(here, arrays["vocabulary"][there])
         store_words(models.starts, [_RIDGE], arrays["context_ridges"][there])
         models.solve(arrays["context_sums"][there] if evidence else models.read("sums"))
-        fits = self._statistics[: counted.size, [kernel.GAMMA, kernel.SQUARE]]
+        fits = self._statistics[: self.vocabulary.size, [kernel.GAMMA, kernel.SQUARE]]
         self._struct.gamma, self._struct.square = fits.sum(axis=0)
-        counted.rows = max(counted.rows, min(counted.size, 1))
+
+    def add_usage(self, base: Snapshot, usage: FloatArray) -> None:
+        """Set the keys' counts and moments to those in `base`, with a table of `usage_of` added."""
+        features = self.vocabulary.features
+        before = base.arrays["vocabulary"][:, [_KEY, _COUNT, _MEAN, _VARIANCE]]
+        after = pooled_usage([before, usage])
+        _, here, there = np.intersect1d(features[:, _KEY], after[:, 0], return_indices=True)
+        features[np.ix_(here, [_COUNT, _MEAN, _VARIANCE])] = after[there, 1:]
+
+
+def usage_of(pairs: FloatArray) -> FloatArray:
+    """A row for each key among these features: the key, its count, its mean and its variance."""
+    keys, values = pairs.T
+    return pooled_usage([np.column_stack([keys, np.ones(len(keys)), values, 0 * values])])
+
+
+def pooled_usage(tables: Iterable[FloatArray]) -> FloatArray:
+    """One such table for several."""
+    keys, counts, means, variances = np.concatenate([np.zeros((0, 4)), *tables]).T
+    distinct, codes = np.unique(keys, return_inverse=True)
+    count = np.bincount(codes, counts)
+    shares = counts / np.maximum(count, 1e-300)[codes]
+    mean = np.bincount(codes, shares * means)
+    variance = np.bincount(codes, shares * (variances + (means - mean[codes]) ** 2))
+    return np.column_stack([distinct, count, mean, variance])
 
 
 def _gain_since(later: Snapshot, base: Snapshot | None, dim: int) -> tuple[FloatArray, ...]:

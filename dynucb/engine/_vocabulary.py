@@ -39,8 +39,9 @@ class Vocabulary:
         return self._features[: self.size]
 
     def age(self, rows: float) -> None:
-        """Fade the counts as so many rows would, for one that sees no rows itself."""
-        self.features[:, _COUNT] *= 0.5 ** (2 * rows / vocabulary.MEMORY)
+        """Fade the counts as so many rows would, in place of the kernel's own halving."""
+        self.features[:, _COUNT] *= 0.5 ** min(2 * rows / vocabulary.MEMORY, 1)
+        self.struct.rows = 1.0
 
     def erase_values(self) -> None:
         """Forget the samples of numbers, and the keys that are waiting for a slot."""

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import time
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -50,10 +50,14 @@ class Feature:
         if known:
             is_text, self.is_list = isinstance(known, Category), isinstance(known, Tags | Vector)
         self._width = 1
-        if self.is_list and not is_text:  # Whole numbers in lists of any length are ids.
+        if isinstance(known, Vector):
+            self._width = len(known.means)
+            self._check_width()
+        elif self.is_list and not is_text:  # Whole numbers in lists of any length are ids.
             widths = {n for cells in table[name] for n in np.unique(cells.entries()[1]).tolist()}
             self._width, is_text = max(widths), len(widths - {0}) != 1
-            self._check_width(is_text)
+            if is_text and self.has_fractions():
+                self._check_width()
         readers = number_readers("." if self.is_list else decimal)
         dates = {} if self.is_list or isinstance(known, Number) else TIME_READERS
         self.spelling = Spelling(
@@ -69,12 +73,15 @@ class Feature:
         if known and not is_text:
             self.spelling.insist()
 
-    def _check_width(self, is_ragged: bool) -> None:
-        width = len(self._known.means) if isinstance(self._known, Vector) else self._width
-        for cells in self._table[self.name] if is_ragged or width != self._width else ():
-            flat, lengths = cells.entries()
-            if self._known or (flat.is_numeric and flat.having(r".*\..*").any()):
-                cells.require(np.isin(lengths, (0, width)), f"but a vector has {width} numbers")
+    def has_fractions(self) -> bool:
+        """Whether its lists have numbers that cannot be ids."""
+        flats = self._cells() if self.is_list else ()
+        return any(flat.is_numeric and flat.having(r".*\..*").any() for flat in flats)
+
+    def _check_width(self) -> None:
+        need = f"but a vector has {self._width} numbers"
+        for cells in self._table[self.name]:
+            cells.require(np.isin(cells.entries()[1], (0, self._width)), need)
 
     def _cells(self) -> Iterator[Cells]:
         column = self._table[self.name]
@@ -97,14 +104,7 @@ class Feature:
                     "numbers for days. If they are, format the column as dates."
                 )
         elif spelling.fault and not spelling.viable:
-            if (numbers := sum(map(_is_number, self._counts))) <= len(self._counts) / 2:
-                return
-            if numbers > _FEW:
-                raise ValueError(
-                    f"{spelling.fault}. Correct or empty that cell. If the column holds "
-                    f"categories, name it in {option('categorical')}."
-                )
-            notes.append(f"Column {name!r} mixes numbers with words, so all count as categories.")
+            check_mixture(name, self._counts, spelling.fault, notes)
 
     @cached_property
     def _counts(self) -> dict[str, int]:
@@ -181,6 +181,18 @@ class Feature:
         parts = map(self._numbers, table[self.name] if readings else ())
         counts, moments = {} if readings else self._counts, Moments.join(map(Moments.of, parts))
         return Tally(self.name, table.n_rows, self.is_list, readings, counts, moments)
+
+
+def check_mixture(name: str, texts: Collection[str], fault: object, notes: list[str]) -> None:
+    """For the distinct texts of a column in which some cell is no number."""
+    if (numbers := sum(map(_is_number, texts))) <= len(texts) / 2:
+        return
+    if numbers > _FEW:
+        raise ValueError(
+            f"{fault}. Correct or empty that cell. If the column holds categories, name it in "
+            f"{option('categorical')}."
+        )
+    notes.append(f"Column {name!r} mixes numbers with words, so all count as categories.")
 
 
 def _is_number(text: str) -> bool:

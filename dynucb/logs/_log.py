@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -52,6 +52,8 @@ class Known(NamedTuple):
 
     columns: Mapping[str, Column] = {}  # the kind of each feature
     marks: frozenset[str] = frozenset()  # for decimals
+    labels: Sequence[str] = ()  # of the columns. A file of records may never have one
+    arms: frozenset[str] = frozenset()
 
 
 class Log:
@@ -70,7 +72,7 @@ class Log:
         to_judge: bool = False,
         known: Known = Known(),  # noqa: B008
     ) -> None:
-        self._marks_elsewhere = known.marks
+        self._known = known
         self.progress, self.dialect = progress, dataclasses.replace(dialect, format=None)
         own = names_its_columns(source, dialect.format)
         self.ledger = ledger = LedgerLog(source, to_judge) if own == "ledger" else None
@@ -89,7 +91,7 @@ class Log:
         amounts = [name for name in names if not matches(name, texts)]
         request = Request(names, dialect, bool(own and not roles.features), amounts)
         self.table = table = Table(
-            source, "log", request, progress, ["_arms"], sparse=bool(own and not ledger)
+            source, "log", request, progress, ["_arms"], bool(own and not ledger), known.labels
         )
         #: What the user should know of how the log was read.
         self.notes, self.actions, self.n_rows = request.notes, request.actions, table.n_rows
@@ -154,7 +156,7 @@ class Log:
                     f"column {cells.name!r} has more than {MAX_ARMS:,} arms, which is the limit. "
                     "Is it the column of what was shown?"
                 )
-        refuse_totals(cells, {arm for arm, count in counts.items() if count > 1})
+        refuse_totals(cells, {arm for arm, count in counts.items() if count > 1} | self._known.arms)
         self.notes += [*stray_decimals(name, counts, "arm"), *look_alikes(name, counts)]
         self.arms = sorted(counts)
         self.arm_numbers = {arm: i for i, arm in enumerate(self.arms)}
@@ -238,7 +240,7 @@ class Log:
     def _settle(self, features: Iterable[Feature]) -> None:
         others = [self._reward, self._propensity, *(f.spelling for f in self.features.values())]
         spellings = [*others, *(feature.spelling for feature in features)]
-        self.marks = settle_marks(spellings, self.table.delimiter, self._marks_elsewhere)
+        self.marks = settle_marks(spellings, self.table.delimiter, self._known.marks)
         for feature in features:
             feature.check(self.notes)
 

@@ -1,7 +1,6 @@
 """A log whose files are read in other processes. It gives what `Log` would give of them all."""
 
 import dataclasses
-import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -13,9 +12,10 @@ import numpy as np
 from dynucb.logs._batches import MAX_ARMS, Dialect
 from dynucb.logs._data_checks import look_alikes, stray_decimals
 from dynucb.logs._encoding import Category, Column, Date, Encoding, Tags, Vector
+from dynucb.logs._features import check_mixture
 from dynucb.logs._files import File
 from dynucb.logs._log import REGULAR, Known, Log
-from dynucb.logs._parts import Part, Survey
+from dynucb.logs._parts import Found, Part, Survey
 from dynucb.logs._roles import Roles
 from dynucb.logs._rows import Rows, in_chunks, in_order
 from dynucb.logs._tallies import Tally
@@ -48,37 +48,19 @@ class PartedLog(Log):
         kept = [(file, each) for file, each in zip(files, found, strict=True) if each]
         if not kept:
             raise ValueError(f"{self.name} is empty: it has no rows")
-        sound = [(file, each) for file, each in kept if isinstance(each, Survey)]
-        for (one, first), (file, other) in itertools.pairwise(sound):
-            for name in first.tallies.keys() ^ other.tallies.keys():
-                raise ValueError(f"only one of {one.name} and {file.name} has the column {name!r}")
-        surveys = [each for _, each in sound]
-        columns = {name: self._agree(name, surveys) for name in surveys[0].tallies} if sound else {}
-        known = Known(columns, frozenset().union(*(each.marks for each in surveys)))
-        self.part = self.part._replace(known=known)
+        sound = [each for _, each in kept if isinstance(each, Survey)]
+        self.part = self.part._replace(known=(known := _agree(sound)))
         again = [i for i, (_, each) in enumerate(kept) if not _suits(each, known)]
         found = self._run(partial(self.part.survey, True), [kept[i][0] for i in again])
         for i, survey in zip(again, found, strict=True):
             kept[i] = kept[i][0], survey
+        for name in known.columns:
+            if fault := _stray_word(
+                [each.features[name] for each in sound if name in each.features]
+            ):
+                tally = Tally.join([each.features[name].tally for _, each in kept])
+                check_mixture(name, tally.counts, fault, self.notes)
         return kept
-
-    def _agree(self, name: str, surveys: list[Survey]) -> Column:
-        """A column of the kind that all files can be read as."""
-        tallies = [each.tallies[name] for each in surveys]
-        filled = [t for t in tallies if t.moments.rows or not t.readings] or tallies
-        dates = [t for t in filled if isinstance(t.column([]), Date)]
-        undecided = sum(name in each.undecided for each in surveys)
-        if dates and len(dates) + undecided == len(filled):
-            decided = [t for t in dates if len(t.readings) == 1]
-            if decided or not undecided:
-                return (decided or dates)[0].column([])
-        if len({type(t.column([])) for t in filled}) == 1:
-            return filled[0].column([])
-        if not undecided and any(t.readings for t in filled):
-            self.notes.append(
-                f"The files differ in what column {name!r} holds, so all count as categories."
-            )
-        return (Tags if any(t.is_list for t in filled) else Category)(name, ())
 
     def _add_up(self, surveys: list[Survey]) -> None:
         roles, self.n_rows = self.roles, sum(each.n_rows for each in surveys)
@@ -96,7 +78,7 @@ class PartedLog(Log):
         )
         self.reward_range, self.first_position = (min(lows), max(highs)), min(firsts)
         self.n_slots = max(lasts) + 1 - self.first_position
-        self.features = cast(Any, dict.fromkeys(surveys[0].tallies))  # Their names are enough.
+        self.features = cast(Any, dict.fromkeys(self.part.known.columns))  # Their names are enough.
 
     def _settle_times(self) -> str | None:
         """How to read the times, or None if the rows need no sorting."""
@@ -131,7 +113,8 @@ class PartedLog(Log):
 
     def tallies(self) -> list[Tally]:
         return [
-            Tally.join([each.tallies[name] for each in self._surveys]) for name in self.features
+            Tally.join([each.features[name].tally for each in self._surveys])
+            for name in self.features
         ]
 
     def schemaless_notes(self) -> list[str]:
@@ -157,17 +140,56 @@ class PartedLog(Log):
         return in_order(rows, self._sample(self._time_reading), self.n_rows)
 
 
+def _agree(surveys: list[Survey]) -> Known:
+    features: dict[str, list[Found]] = {}
+    for name, found in (pair for each in surveys for pair in each.features.items()):
+        features.setdefault(name, []).append(found)
+    return Known(
+        {name: _kind_of(name, found) for name, found in features.items()},
+        frozenset().union(*(each.marks for each in surveys)),
+        list(dict.fromkeys(label for each in surveys for label in each.labels)),
+        frozenset().union(*(each.arms for each in surveys)),
+    )
+
+
+def _kind_of(name: str, found: list[Found]) -> Column:
+    """A column of the kind that all files can be read as."""
+    found = [each for each in found if each.has_values] or found
+    columns, undecided = [each.column for each in found], sum(f.is_undecided for f in found)
+    dates = [each for each in found if isinstance(each.column, Date)]
+    if dates and len(dates) + undecided == len(found):
+        decided = {each.tally.readings: each for each in dates if len(each.tally.readings) == 1}
+        if len(decided) == 1 or not (decided or undecided):
+            return next(iter(decided.values()), dates[0]).column
+    elif len({(type(column), len(getattr(column, "means", ()))) for column in columns}) == 1:
+        return columns[0]
+    vectors = [each.column for each in found if each.has_fractions and each.tally.readings]
+    if vectors and all(each.tally.readings for each in found):
+        return vectors[0]  # A file of another width will name its row.
+    return (Tags if any(each.tally.is_list for each in found) else Category)(name, ())
+
+
+def _stray_word(found: list[Found]) -> str | None:
+    """The cell for which one file has categories where another has numbers."""
+    words = [each.fault for each in found if each.has_values and not each.tally.readings]
+    has_numbers = any(each.has_values and each.tally.readings for each in found)
+    return words[0] if has_numbers and words and all(words) else None
+
+
 def _suits(survey: Survey | ValueError, known: Known) -> bool:
     if not isinstance(survey, Survey) or ("," in known.marks and survey.marks != known.marks):
         return False
-    return all(_is_like(survey.tallies[name], column) for name, column in known.columns.items())
+    return all(
+        name in survey.features and _is_like(survey.features[name], column)
+        for name, column in known.columns.items()
+    )
 
 
-def _is_like(tally: Tally, column: Column) -> bool:
-    own = tally.column([])
+def _is_like(found: Found, column: Column) -> bool:
+    own = found.column
     if isinstance(own, Vector) and isinstance(column, Vector):
         return len(own.means) == len(column.means)
-    is_in_order = not isinstance(column, Date) or column.order in tally.readings
+    is_in_order = not isinstance(column, Date) or column.order in found.tally.readings
     return type(own) is type(column) and is_in_order
 
 

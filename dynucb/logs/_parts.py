@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dynucb.logs._batches import Dialect
-from dynucb.logs._encoding import Encoding
+from dynucb.logs._encoding import Column, Encoding
+from dynucb.logs._features import Feature
 from dynucb.logs._files import File
 from dynucb.logs._log import Known, Log, time_spelling
 from dynucb.logs._roles import Roles
@@ -26,6 +27,29 @@ class Times(NamedTuple):
     sample: FloatArray  # It starts with the first row's, and ends with the last's.
 
 
+class Found(NamedTuple):
+    """What a file shows of a feature."""
+
+    tally: Tally
+    is_undecided: bool  # whether it has dates in which either the day or the month comes first
+    has_fractions: bool  # in lists
+    fault: str | None  # the cell that has made it categories
+
+    @classmethod
+    def of(cls, feature: Feature) -> "Found":
+        spelling = feature.spelling
+        fault = str(spelling.fault) if spelling.fault and not spelling.viable else None
+        return cls(feature.tally(), feature.is_undecided, feature.has_fractions(), fault)
+
+    @property
+    def column(self) -> Column:
+        return self.tally.column([])
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.tally.moments.rows or self.tally.counts.keys() - {""})
+
+
 class Survey(NamedTuple):
     n_rows: int
     arms: list[str]
@@ -33,8 +57,8 @@ class Survey(NamedTuple):
     stranger: str | None
     reward_range: tuple[float, float]
     positions: tuple[int, int]  # the first that there can be, and the last that there is
-    tallies: dict[str, Tally]
-    undecided: set[str]  # the columns of dates in which either the day or the month comes first
+    labels: list[str]
+    features: dict[str, Found]
     marks: set[str]  # the decimal marks that it shows
     times: dict[str, Times]
     time_dispute: str | None
@@ -85,8 +109,8 @@ class Part(NamedTuple):
             log.stranger,
             log.reward_range,
             (log.first_position, log.first_position + log.n_slots - 1),
-            {name: feature.tally() for name, feature in features.items()},
-            {name for name, feature in features.items() if feature.is_undecided},
+            list(log.table.labels),
+            {name: Found.of(feature) for name, feature in features.items()},
             log.marks,
             times,
             clock.dispute,

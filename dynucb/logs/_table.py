@@ -26,7 +26,10 @@ class NoRowsError(ValueError):
 
 
 class Table:
-    """`optional` names may be absent. If `sparse`, an absent number is 0 and text a category."""
+    """`optional` names may be absent. If `sparse`, an absent number is 0 and text a category.
+
+    The columns that other files of the log have `elsewhere` are empty where records lack them.
+    """
 
     def __init__(
         self,
@@ -36,6 +39,7 @@ class Table:
         progress: bool = False,
         optional: Iterable[str] = (),
         sparse: bool = False,
+        elsewhere: Iterable[str] = (),
     ) -> None:
         self.name = name_of(source, role)
         self._spool, self._sparse, self._numeric = Spool(), sparse, set[str]()
@@ -53,6 +57,7 @@ class Table:
                 header |= dict.fromkeys(batch.header)
                 show(sum(self.sizes))
         self.n_rows = sum(self.sizes)
+        self.labels |= {name: name for name in elsewhere if name not in self.labels}
         if not self.n_rows:
             raise NoRowsError(f"{self.name} is empty: it has no rows")
         for name in needed:

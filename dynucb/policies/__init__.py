@@ -39,7 +39,15 @@ from dynucb.policies._protocol import (
     show,
 )
 from dynucb.policies._recommender import Recommender
-from dynucb.policies._sharing import Sharing, has_mixture, take_apart
+from dynucb.policies._sharing import (
+    Agreement,
+    HubSide,
+    Report,
+    ShardSide,
+    has_mixture,
+    put_together,
+    take_apart,
+)
 from dynucb.policies._steps import (
     SlateRewards,
     Visits,

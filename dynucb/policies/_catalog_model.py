@@ -57,7 +57,7 @@ class CatalogModel(Extended):
         state, bias = self.state, self.positions.setting
         adapts = bool(state.fields.adapts)
         model = CatalogModel(self.catalog, width, state.fields.alpha, bias, adapts, state.seed)
-        model.state.fields.is_shard = state.fields.is_shard
+        model.state.fields.is_shard = model.state.fields.waits = state.fields.is_shard
         return model
 
     def slots_of(self, name: str, ids: Any) -> IntArray:

@@ -2,18 +2,18 @@
 
 A hub is a policy without users. After a sync every shard holds the hub's settings, effects,
 contexts and positions. So a shard's report, less the hub's own values, is what it has gained since.
-The hub adds those gains, and its letter has the new values. Both cover only the items and the
+The hub adds those gains, and sends back the new values. Both cover only the items and the
 contexts' keys that have had rows.
 """
 
-import itertools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynucb.engine import Kernel, Merge, adopt, mapped_owners, only_owners
+from dynucb.engine import Kernel, Merge, adopt, mapped_owners, only_owners, pooled_usage, usage_of
 from dynucb.policies._catalog_model import CatalogModel
 from dynucb.policies._effects import Extended
 from dynucb.policies._learner import Learner, restore
@@ -25,6 +25,7 @@ from dynucb.validation import FloatArray, Id
 _KERNEL, _AUTO = Kernel("sharing", "clustering"), Kernel("auto")
 _TRUST = {"agreement": 1, "boldness": 1, "doubt": 2}  # the power of the fading in each
 _SWEPT = "rows", "lengths", "powers", "unexplained", "explained", "explained_by_clusters"
+_OF_ALARM = {"length", "noise", "origin"}  # A trial's other fields are sums.
 _NO_OWNERS = np.zeros(0, np.int64), np.zeros(0, bool)
 #: A shard that learns this share of all earlier rows before a sync refits the settings by itself.
 _ALONE = 0.5
@@ -51,8 +52,27 @@ def take_apart(policy: Learner) -> tuple[Any, Snapshot]:
     return restore(Snapshot(header, arrays), "the policy"), only_owners(settled, has_rows)
 
 
-class Sharing:
-    """The shared side of a hub or of a shard."""
+class Report(NamedTuple):
+    """What a shard holds."""
+
+    shared: Snapshot
+    usage: FloatArray  # of the contexts' keys since the last letter, as `usage_of` gives it
+    n_users: int
+    was_alone: bool  # whether it has refitted the settings by itself
+
+
+class Agreement(NamedTuple):
+    """What the hub holds once it has added the reports, and so what each shard is to hold."""
+
+    shared: Snapshot
+    kept: float  # the verdict on a changing world, or 1 and 1
+    gain: float
+    restarts: bool  # whether the settings are new, so that the sweep starts again
+    has_concluded: bool  # whether they come from a whole sweep
+
+
+class _Side:
+    """The shared part of a hub's policy, or of a shard's."""
 
     def __init__(self, policy: Learner, users: Iterable[Snapshot] = ()) -> None:
         """`users` are adopted, and must have been through `mapped_owners`."""
@@ -60,7 +80,7 @@ class Sharing:
         for part in users:
             adopt(policy._engine, part)
         self._model.restart()
-        self._fields.is_shard, self._synced = True, self._clock()
+        self._fields.is_shard = self._fields.waits = True
 
     @property
     def _model(self) -> Extended:
@@ -71,20 +91,17 @@ class Sharing:
     def _fields(self) -> Any:
         return self._model.state.fields
 
-    @property
-    def _watch(self) -> Any:
-        return self._model.monitors.structs["watch"]
+    def _struct(self, name: str) -> Any:
+        return self._model.monitors.structs[name]
 
-    def _clock(self) -> tuple[int, float, float]:
-        return self._fields.n_updates, self._watch.log_kept, self._watch.log_gain
-
-    def export(self, items: list[Id], keys: FloatArray) -> Snapshot:
-        model, fields = self._model, self._fields
-        header = {"n_updates": fields.n_updates, "n_users": len(model.state.index)}
-        snapshot = Snapshot(header | {"is_alone": not fields.is_shard, "removed": []})
+    def _export(self, items: list[Id], keys: FloatArray, with_sweep: bool = False) -> Snapshot:
+        model = self._model
+        snapshot = Snapshot({"n_updates": self._fields.n_updates, "item_ids": items, "removed": []})
         model.export_fit(snapshot)
-        snapshot.header["item_ids"], snapshot.arrays["keys"] = items, keys
-        snapshot.header["jumps"]["last"] = 0.0  # It is one user's reward.
+        for name in () if with_sweep else model.tallies:
+            del snapshot.arrays[name]
+        for name in "jumps", "trial":
+            snapshot.header[name]["last"] = 0.0  # It is one user's reward.
         if model.effects:
             snapshot.arrays["item_slots"] = model.enrol_items(items)
             model.effects.export(snapshot)
@@ -94,190 +111,187 @@ class Sharing:
             model.contexts.export_keys(snapshot, keys)
         return snapshot
 
-    def release(self) -> None:
-        """Make it an ordinary policy."""
-        self._fields.is_shard = False
-
-    # A shard's side.
-
-    def start_counting(self) -> None:
-        """The sums that trust goes by are the hub's. A shard has only what it has added."""
-        for name in _TRUST:
-            setattr(self._model.fit, name, 0.0)
-        self._fields.is_shard, self._synced = True, self._clock()
-
-    def expect(self, rows: int) -> None:
-        """Call this before it learns. The hub's settings would not do for very many rows."""
-        if self._fields.n_updates + rows > (1 + _ALONE) * self._synced[0]:
-            self.release()
-
-    def report(self, items: list[Id], keys: FloatArray, share: float) -> Snapshot:
-        """What it holds, once it has done this share of the sweep."""
-        if self._fields.is_shard:
-            self._model.make_room(1)
-            _KERNEL.sweep_to(self._model.state, share)
-        report = self.export(items, keys)
-        for name in self._model.tallies if share < 1 else ():
-            del report.arrays[name]
-        return report
-
-    def receive(self, letter: Snapshot) -> None:
-        model, fields, watch = self._model, self._fields, self._watch
-        self._follow(letter.header["watch"])
-        if letter.header["restarts"]:
-            jumps = model.monitors.structs["jumps"]
-            own = export_numbers(jumps)
-            self._take_settings(letter)
-            restore_numbers(jumps, own if own["count"] else letter.header["jumps"])
-        self._set_counts(_counts_in(letter), letter.header["n_updates"])
-        fields.met, watch.forgotten = -1, letter.header["watch"]["forgotten"]
-        if model.effects:
-            model.effects.overwrite(letter, model.enrol_items(letter.header["item_ids"]))
-            model.effects.shrinkage.average([letter], [1.0])
-        if isinstance(model, CatalogModel):
-            model.compact.restore(letter)
-            model.compact.outdate_effects()
-            model.positions.restore(letter)
-            model.contexts.overwrite(letter, evidence=True)
-        self.start_counting()
-
-    def _follow(self, target: dict[str, float]) -> None:
-        """Take the hub's verdicts on a changing world. Its users keep any verdict of its own."""
-        watch, wanted = self._watch, np.array([target["log_kept"], target["log_gain"]])
-        own = np.array([watch.log_kept, watch.log_gain])
-        if (own != wanted).any():
-            factors = np.exp(wanted - own)
-            self._apply_verdict(*np.where(own == self._synced[1:], factors, 1.0).tolist())
-            self._model.fade_effects(*factors.tolist())
-            watch.log_kept, watch.log_gain = wanted
-
-    def _apply_verdict(self, kept: float, gain: float) -> None:
-        self._model.settle()
-        self._model.make_room(1)
-        _KERNEL.adopt_verdict(self._model.state, kept, gain)
-        self._model.settle()
-
     def _take_settings(self, snapshot: Snapshot) -> None:
-        self._model.settle()
         self._model.restore_fit(snapshot)
         self._model.pooling.restore(snapshot)
         self._model.restart()
 
-    def _set_counts(self, counts: FloatArray, n_updates: int, of_rows: int | None = None) -> None:
-        """The reverse of `_counts_in`, for counts of so many rows, of which some may be lost."""
-        fit, (mass, fresh, *entries), rows = self._model.fit, counts, of_rows or n_updates
+    def _set_counts(self, counts: FloatArray, rows: int) -> None:
+        """The reverse of `_counts_in`, for counts of so many rows."""
+        fit, (mass, fresh, *entries) = self._model.fit, counts
         if mass > 0:
             fit.mass, fit.freshness = min(mass / rows, 1.0), min(fresh / mass, 1.0)
         self._model.monitors.arrays["entries"][:] = entries
-        self._fields.n_updates = n_updates
-        self._watch.forgotten = min(self._watch.forgotten, n_updates)
 
-    # The hub's side.
 
-    def combine(self, reports: Sequence[Snapshot], n_updates: int, is_whole: bool) -> Snapshot:
-        """Add what the shards have gained, conclude their sweep if it `is_whole`, and write back.
+def put_together(shared: Learner, users: Iterable[Snapshot]) -> None:
+    """Make a copy of a hub's policy an ordinary one, with these users."""
+    _Side(shared, users)
+    shared._engine.state.fields.is_shard = shared._engine.state.fields.waits = False
 
-        If a shard has noticed a change, or has refitted alone, all start their sweep again.
-        """
-        reports = sorted(reports, key=lambda report: report.header["n_updates"])
-        items = list(dict.fromkeys(itertools.chain(*(r.header["item_ids"] for r in reports))))
-        keys = np.unique(np.concatenate([report.arrays["keys"] for report in reports]))
-        base = self.export(items, keys)
-        gained = [report.header["n_updates"] - base.header["n_updates"] for report in reports]
 
-        self._fade_trust(sum(gained))
-        kept, gain = (_verdict(reports, base, name) for name in ("log_kept", "log_gain"))
-        counts = self._add(reports, base, kept, gain)
-        if alone := [report for report in reports if report.header["is_alone"]]:
-            trust = {name: getattr(self._model.fit, name) for name in _TRUST}
-            self._take_settings(alone[-1])
-            restore_numbers(self._model.fit, export_numbers(self._model.fit) | trust)
-        self._set_counts(counts, n_updates, base.header["n_updates"] + sum(gained))
-        restore_numbers(self._model.monitors.structs["jumps"], reports[-1].header["jumps"])
-        if any(gained):
-            self._average(reports, gained)
+class ShardSide(_Side):
+    def __init__(self, policy: Learner, users: Iterable[Snapshot]) -> None:
+        super().__init__(policy, users)
+        self._start_counting()
 
-        is_upset = bool(alone) or kept != 1 or gain != 1
-        if is_whole and not is_upset:
-            self._conclude(reports)
-        letter = self.export(items, keys)
-        for name in self._model.tallies:
-            del letter.arrays[name]
-        letter.header |= {"restarts": is_whole or is_upset, "is_upset": is_upset}
-        letter.header |= {"factors": (kept, gain), "was_alone": bool(alone)}
-        letter.header["n_users"] = sum(report.header["n_users"] for report in reports)
-        return letter
+    def _start_counting(self) -> None:
+        """The sums that trust goes by are the hub's. A shard has only what it has added."""
+        for name in _TRUST:
+            setattr(self._model.fit, name, 0.0)
+        self._fields.waits, self._synced = True, self._fields.n_updates
+        self._items, self._usage = dict[Id, None](), pooled_usage([])
+
+    def expect(self, rows: int, items: Iterable[Id], pairs: FloatArray | None = None) -> None:
+        """Call this before it learns so many rows, of these items and with these contexts."""
+        self._items |= dict.fromkeys(items)
+        if pairs is not None and len(pairs):
+            self._usage = pooled_usage([self._usage, usage_of(pairs)])
+        if self._fields.n_updates + rows > (1 + _ALONE) * self._synced:
+            self._fields.waits = False
+
+    def report(self, share: float) -> Report:
+        """Once it has done this share of the sweep."""
+        model, waits = self._model, bool(self._fields.waits)
+        if waits:
+            model.make_room(1)
+            _KERNEL.sweep_to(model.state, share)
+        shared = self._export(list(self._items), self._usage[:, 0], with_sweep=share >= 1)
+        return Report(shared, self._usage, len(model.state.index), not waits)
+
+    def receive(self, agreed: Agreement) -> None:
+        model, fields, shared = self._model, self._fields, agreed.shared
+        self._follow(agreed)
+        if agreed.restarts:
+            own = export_numbers(jumps := self._struct("jumps"))
+            self._take_settings(shared)
+            restore_numbers(jumps, own if own["count"] else shared.header["jumps"])
+        fields.n_updates, fields.met = shared.header["n_updates"], -1
+        self._set_counts(_counts_in(shared), fields.n_updates)
+        self._struct("watch").forgotten = shared.header["watch"]["forgotten"]
+        if model.effects:
+            model.effects.overwrite(shared, model.enrol_items(shared.header["item_ids"]))
+            model.effects.shrinkage.average([shared], [1.0])
+        if isinstance(model, CatalogModel):
+            model.compact.restore(shared)
+            model.compact.outdate_effects()
+            model.positions.restore(shared)
+            model.contexts.vocabulary.age(max(fields.n_updates - self._synced, 0))
+            model.contexts.overwrite(shared, evidence=True)
+        self._start_counting()
+
+    def _follow(self, agreed: Agreement) -> None:
+        """Take the hub's verdict, or else go on with its trial."""
+        model, trial, common = self._model, self._struct("trial"), agreed.shared.header["trial"]
+        if common["length"]:
+            last = trial.last if trial.length else self._struct("jumps").last
+            restore_numbers(trial, common | {"last": last})
+        elif trial.length or agreed.kept != 1 or agreed.gain != 1:
+            model.make_room(1)
+            _KERNEL.adopt_verdict(model.state, agreed.kept, agreed.gain)
+            model.settle()
+            model.fade_effects(agreed.kept, agreed.gain)
+
+
+class HubSide(_Side):
+    @property
+    def has_new_trial(self) -> bool:
+        """Whether an alarm waits for the first rows that can tell what has changed."""
+        return bool(self._struct("trial").length and not self._struct("trial").rows)
 
     def pace(self, n_updates: int, n_users: int) -> float:
         """How many sweeps the rows since the last sync pay for, as they would in one process."""
-        before = self._fields.n_updates
-        least, most = (each * max(n_updates - before, 0) / max(n_users, 1) for each in _AUTO.VISITS)
-        recent = (max(rows - self._watch.forgotten, 0) + 1 for rows in (n_updates, before))
-        growth = math.log(next(recent) / next(recent))
+        rows = max(n_updates - self._fields.n_updates, 0)
+        least, most = (visits * rows / max(n_users, 1) for visits in _AUTO.VISITS)
+        growth = math.log1p(rows / (self._recent_rows() + 1))
         return float(min(max(growth / _AUTO.GROWTH, min(least, 1)), most))
 
-    def _fade_trust(self, rows: int) -> None:
-        (share, most), fit = _AUTO.MEMORY, self._model.fit
-        recent = self._fields.n_updates + rows - self._watch.forgotten
-        kept = math.exp(-rows / min(share * recent + 1, most))
+    def _recent_rows(self) -> float:
+        return float(self._fields.n_updates - self._struct("watch").forgotten)
+
+    def combine(self, reports: Sequence[Report], n_updates: int, is_whole: bool) -> Agreement:
+        """Add what the shards have gained, judge their trial, and conclude a sweep that `is_whole`.
+
+        `n_updates` leaves out the rows that shards have lost.
+        """
+        reports = sorted(reports, key=lambda report: report.shared.header["n_updates"])
+        held, usage = [report.shared for report in reports], pooled_usage(r.usage for r in reports)
+        items = list(dict.fromkeys(item for each in held for item in each.header["item_ids"]))
+        base = self._export(items, usage[:, 0])
+        if alone := [report.shared for report in reports if report.was_alone]:
+            self._take_settings(alone[-1])
+        self._add(held, base, usage)
+        self._fields.n_updates, watch = n_updates, self._struct("watch")
+        watch.forgotten = min(watch.forgotten, n_updates)
+
+        kept, gain = self._judge(held, base)
+        is_upset = bool(alone) or kept != 1 or gain != 1
+        if concludes := is_whole and not is_upset:
+            self._conclude(held)
+        return Agreement(
+            self._export(items, usage[:, 0]), kept, gain, is_whole or is_upset, concludes
+        )
+
+    def _add(self, held: Sequence[Snapshot], base: Snapshot, usage: FloatArray) -> None:
+        """The busiest shard comes last, and decides what neither adds up nor has a mean."""
+        model, before, (share, most) = self._model, base.header["n_updates"], _AUTO.MEMORY
+        busy = [each for each in held if each.header["n_updates"] > before]
+        gained = [each.header["n_updates"] - before for each in busy]
+        kept = math.exp(-sum(gained) / min(share * (self._recent_rows() + sum(gained)) + 1, most))
         for name, power in _TRUST.items():
-            setattr(fit, name, getattr(fit, name) * kept**power)
+            added = sum(each.header["fit"][name] for each in busy)
+            setattr(model.fit, name, kept**power * base.header["fit"][name] + added)
+        added = sum(np.maximum(_counts_in(each) - _counts_in(base), 0) for each in busy)
+        self._set_counts(_counts_in(base) + added, before + sum(gained))
+        jumps = sorted((each.header["jumps"] for each in busy or held), key=itemgetter("size"))
+        restore_numbers(self._struct("jumps"), jumps[len(jumps) // 2])
 
-    def _add(self, reports: Sequence[Snapshot], base: Snapshot, kept: float, gain: float) -> Any:
-        """Return the new counts. The gains of a shard that has changed its unit are added last."""
-        self._change(kept, 1.0)
-        is_converted = [_factor(report, base, "log_gain") != 1 for report in reports]
-        for report in itertools.compress(reports, np.logical_not(is_converted)):
-            self._add_one(report, base)
-        self._change(1.0, gain)
-        for report in itertools.compress(reports, is_converted):
-            self._add_one(report, base)
-        gains = (_counts_in(r) - _counts_in(base, _factor(r, base, "log_kept")) for r in reports)
-        return _counts_in(base, kept) + sum(np.maximum(each, 0) for each in gains)
-
-    def _change(self, kept: float, gain: float) -> None:
-        if kept != 1 or gain != 1:
-            self._apply_verdict(kept, gain)
-            self._model.fade_effects(kept, gain)
-
-    def _add_one(self, report: Snapshot, base: Snapshot) -> None:
-        model, merge = self._model, Merge(report, base, *_NO_OWNERS)
-        if report.header["n_updates"] == base.header["n_updates"]:
-            return
-        for name in _TRUST:
-            setattr(model.fit, name, getattr(model.fit, name) + report.header["fit"][name])
-        if model.effects:
-            model.effects.blend(merge, model)
+        merges = [Merge(each, base, *_NO_OWNERS) for each in busy]
+        if model.effects and busy:
+            for merge in merges:
+                model.effects.blend(merge, model)
+            model.effects.shrinkage.average(busy, gained)
         if isinstance(model, CatalogModel):
-            model.compact.lessen_novelties(report, base)
-            model.positions.blend(merge)
-            model.contexts.blend(merge)
-
-    def _average(self, reports: Sequence[Snapshot], gained: Sequence[int]) -> None:
-        """What does not add up. Where there is no mean either, the busiest shard decides."""
-        model = self._model
-        if model.effects:
-            model.effects.shrinkage.average(reports, gained)
-        if isinstance(model, CatalogModel):
+            for merge in merges:
+                model.compact.lessen_novelties(merge.other, base)
+                model.positions.blend(merge)
+                model.contexts.blend(merge)
+                model.contexts.overwrite(merge.other, evidence=False)
+                if merge.other.header["learns_positions"]:
+                    model.positions.attention[:] = merge.other.arrays["attention"]
+            model.contexts.add_usage(base, usage)
             model.contexts.vocabulary.age(sum(gained))
-            for report in reports:
-                model.contexts.overwrite(report, evidence=False)
-            learned = [r.arrays["attention"] for r in reports if r.header["learns_positions"]]
-            if learned:
-                model.positions.attention[:] = learned[-1]
 
-    def _conclude(self, reports: Sequence[Snapshot]) -> None:
-        model, tally = self._model, self._model.monitors.structs["tally"]
+    def _judge(self, held: Sequence[Snapshot], base: Snapshot) -> tuple[float, float]:
+        """One shard's alarm starts a trial on all, since its own rows may be a few users'."""
+        model, trial, before = self._model, self._struct("trial"), base.header["trial"]
+        trials, longest = [each.header["trial"] for each in held], before["length"] or math.inf
+        if alarms := [each for each in trials if 0 < each["length"] < longest]:
+            loudest = min(alarms, key=itemgetter("length"))
+            restore_numbers(trial, dict.fromkeys(before, 0.0) | {k: loudest[k] for k in _OF_ALARM})
+            return 1.0, 1.0
+        if not trial.length:
+            return 1.0, 1.0
+        for name in before.keys() - _OF_ALARM:
+            gains = (each[name] - before[name] for each in trials if each["length"])
+            setattr(trial, name, before[name] + sum(gains))
+        model.make_room(1)
+        _KERNEL.judge_trial(model.state)
+        kept, gain = self._struct("watch").kept, self._struct("watch").gain
+        model.settle()
+        model.fade_effects(kept, gain)
+        return kept, gain
+
+    def _conclude(self, held: Sequence[Snapshot]) -> None:
+        model, tally = self._model, self._struct("tally")
         for name, models in model.tallies.items():
-            sums = np.sum([report.arrays[name] for report in reports], axis=0)
+            sums = np.sum([each.arrays[name] for each in held], axis=0)
             models[: len(sums)].write("sums", sums)
-        for part, struct, names in (
-            ("fit", model.fit, _SWEPT),
-            ("tally", tally, export_numbers(tally)),
-        ):
-            for name in names:
-                setattr(struct, name, sum(report.header[part][name] for report in reports))
-        squares = [report.arrays["column_squares"] for report in reports]
+        for name in _SWEPT:
+            setattr(model.fit, name, sum(each.header["fit"][name] for each in held))
+        for name in export_numbers(tally):
+            setattr(tally, name, sum(each.header["tally"][name] for each in held))
+        squares = [each.arrays["column_squares"] for each in held]
         model.monitors.arrays["column_squares"][:] = np.sum(squares, axis=0)
         model.make_room(1)
         _KERNEL.conclude_sweep(model.state)
@@ -292,17 +306,8 @@ class Sharing:
         return is_few
 
 
-def _factor(report: Snapshot, base: Snapshot, name: str) -> float:
-    return math.exp(report.header["watch"][name] - base.header["watch"][name])
-
-
-def _verdict(reports: Sequence[Snapshot], base: Snapshot, name: str) -> float:
-    """That of the busiest shard which has one."""
-    return next((f for r in reversed(reports) if (f := _factor(r, base, name)) != 1), 1.0)
-
-
-def _counts_in(snapshot: Snapshot, kept: float = 1.0) -> FloatArray:
-    """What counts rows, as sums that add up, after a change that keeps this share of them."""
+def _counts_in(snapshot: Snapshot) -> FloatArray:
+    """What counts rows, as sums that add up."""
     fit = snapshot.header["fit"]
-    mass = kept * fit["mass"] * snapshot.header["n_updates"]
-    return np.array([mass, kept * fit["freshness"] * mass, *(kept * snapshot.arrays["entries"])])
+    mass = fit["mass"] * snapshot.header["n_updates"]
+    return np.array([mass, fit["freshness"] * mass, *snapshot.arrays["entries"]])

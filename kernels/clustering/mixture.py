@@ -92,6 +92,7 @@ class Mixed(Pooled):
     watch: Watch
     detectors: Floats  # one for the level of the errors, and one for their slope
     trial: Trial
+    is_shard: int  # whether the trial is part of one that a hub judges
 
     has_many_items: int  # whether `priors.py` applies
     crowding: float  # 0, or for random directions how far items outnumber them
@@ -111,7 +112,7 @@ class Mixed(Pooled):
     cursor: int
     end: int
     n_slots: int  # no slot from this one on has been learned from
-    is_shard: int  # whether a sweep waits at its end, to be added to those of other shards
+    waits: int  # whether it stops at its end, to be added to those of other shards
     messages: Ints  # (A, h)
     scatters: Ints  # [g 1][g 1]', where g = h - A m
     tally: Tally

@@ -155,7 +155,7 @@ def advance(policy: Mixed) -> bool:
         policy.cursor += 1
     if policy.cursor < policy.end:
         return False
-    if policy.is_shard:
+    if policy.waits:
         return True
     if not policy.tally.is_partial:
         conclude(policy)

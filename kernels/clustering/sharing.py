@@ -1,6 +1,6 @@
-"""A sweep whose users are spread over shards. Each sums its own, and one hub concludes for all."""
+"""A sweep and a trial over shards. Each shard sums its own part, and one hub concludes for all."""
 
-from dynucb.kernels.clustering.adapting import apply_verdict
+from dynucb.kernels.clustering.adapting import apply_verdict, review
 from dynucb.kernels.clustering.mixture import Mixed
 from dynucb.kernels.clustering.refitting import advance, conclude, start_sweep
 from dynucb.kernels.jit.compiling import entry
@@ -26,6 +26,12 @@ def conclude_sweep(policy: Mixed) -> None:
 
 
 @entry
+def judge_trial(policy: Mixed) -> None:
+    """From the sums of all shards, likewise."""
+    review(policy)
+
+
+@entry
 def adopt_verdict(policy: Mixed, kept: float, gain: float) -> None:
-    """That of another shard's trial. Nothing may be due."""
+    """The hub's. Nothing may be due."""
     apply_verdict(policy, kept, gain)

@@ -40,7 +40,9 @@ class KernelLower(Lower):  # type: ignore[misc]
 
     def lower_function_body(self) -> Any:
         """Each block comes after those that lead to it, so each value is made before its uses."""
-        self.blkmap = {label: self.function.append_basic_block(f"B{label}") for label in self.blocks}
+        self.blkmap = {
+            label: self.function.append_basic_block(f"B{label}") for label in self.blocks
+        }
         self.pre_lower()
         entry = self.builder.basic_block
         for label in self._graph.topo_order():

@@ -121,7 +121,7 @@ def keep(policy: Mixed, slot: int) -> None:
     fit.freshness += (1.0 - fit.freshness) * mass / max(fit.mass * rows, mass)
     policy.met, policy.n_slots = -1, max(policy.n_slots, slot + 1)
     policy.end = max(policy.end, 1)
-    if policy.trial.length:
+    if policy.trial.length and not policy.is_shard:
         review(policy)
 
     visits = policy.end / (GROWTH * (recent_rows(policy) + 1.0))

@@ -55,7 +55,7 @@ def kill(policy, shard):
     policy._fleet._links[shard].close()
 
 
-def run_here(timeout, task, files):
+def run_here(timeout, reserves, task, files):
     for file in files:
         yield from map(copied, copied(task)(copied(file)))
 

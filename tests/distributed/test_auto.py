@@ -205,3 +205,31 @@ def test_four_shards_find_planted_communities_as_one_process_does(stand_in):
     rounds = datasets.planted(seed=0).rounds(20_000, seed=1000)
     alone = simulate(AutoUCB(25, seed=0), rounds).rewards.sum()
     assert earned_by_shards(AutoUCB(25, seed=0), rounds) >= 0.95 * alone
+
+
+@pytest.mark.parametrize("factor", [10.0, 0.05])
+def test_one_heavy_user_who_changes_rescales_nobody_else(stand_in, factor):
+    """She has few of all rows, but most of her shard's."""
+    policy, random = (
+        ShardedPolicy(AutoUCB(DIM, seed=0), 32, sync_every=500),
+        np.random.default_rng(0),
+    )
+    for period in range(40):
+        users = np.where(random.random(500) < 0.05, -1, random.integers(1000, size=500))
+        features = random.normal(size=(500, DIM))
+        rewards = features[:, 0] + 0.3 * random.normal(size=500)
+        rewards[users < 0] *= factor if period >= 20 else 1
+        policy.learn(features, rewards, users=users)
+    assert policy.weights(7) == pytest.approx([1, 0, 0], abs=0.1)
+
+
+def test_many_shards_follow_a_change_of_all_tastes(stand_in):
+    policy, random = (
+        ShardedPolicy(AutoUCB(DIM, seed=0), 16, sync_every=500),
+        np.random.default_rng(0),
+    )
+    for sign in [1] * 30 + [-1] * 6:
+        features = random.normal(size=(500, DIM))
+        rewards = sign * features[:, 0] + 0.3 * random.normal(size=500)
+        policy.learn(features, rewards, users=random.integers(1000, size=500))
+    assert policy.weights(7) == pytest.approx([-1, 0, 0], abs=0.2)

@@ -1,6 +1,7 @@
 """`distributed.fit` on raw columns gives what `fit` does, however the log is cut into files."""
 
 import itertools
+import json
 import warnings
 
 import numpy as np
@@ -86,6 +87,10 @@ def test_any_cut_gives_the_policy_of_one_process(tmp_path_factory, policy, cuts,
         (["1,234", "2,500"], ["0,5", "3,25"], 2.0),
         (["1.234", "2.500"], ["0,5", "3,25"], 2.0),
         (["[1, 2]", "[3, 4]"], ["[1]", "[2, 3]"], ["1"]),
+        (["[1, 2]", "[3, 4]"], ["[1, 2, 3]", "[2, 3, 4]"], ["1"]),
+        (["[]", "[]"], ["[0.5, 2]", "[1.5, 3]"], [1.0, 2.0]),
+        (["", ""], ["[0.5, 2]", "[1.5, 3]"], [1.0, 2.0]),
+        (["13/02/2024", "14/02/2024"], ["02/13/2024", "02/14/2024"], "13/02/2024"),
     ],
 )
 def test_one_file_settles_how_another_is_read(stand_in, tmp_path, first, second, served):
@@ -94,6 +99,27 @@ def test_one_file_settles_how_another_is_read(stand_in, tmp_path, first, second,
         pd.DataFrame(log).to_csv(tmp_path / name, sep="\t", index=False)
     (tmp_path / "empty.csv").write_text("x\tad\tclick\n")
     assert_fit_alike(tmp_path, "linucb", {"x": served}, arm="ad", reward="click", features="x")
+
+
+@pytest.mark.parametrize("policy", ["linucb", "bandit"])
+def test_a_file_of_records_may_lack_a_key_or_end_in_an_arm_named_total(stand_in, tmp_path, policy):
+    records = [
+        [{"ad": "tea", "f": {"a": 1}}, {"ad": "total", "f": {"a": 2}}],
+        [{"ad": "total", "click": 1, "f": {"a": 3, "b": [0.5, 1]}, "city": "Oslo"}] * 2,
+        [{"ad": "tea", "click": 1, "f": {"b": [2.5, 0]}, "city": "Rome"}],
+    ]
+    for i, own in enumerate(records):
+        (tmp_path / f"{i}.jsonl").write_text("\n".join(map(json.dumps, own)))
+    row, options = {"f": {"a": 2, "b": [1, 1]}, "city": "Oslo"}, {"features": ["f", "city"]}
+    assert_fit_alike(tmp_path, policy, row, arm="ad", reward="click", missing_reward=0, **options)
+
+
+@pytest.mark.parametrize("cells", [[1.5, 2.5, "oops"], ["oops"]])
+def test_a_stray_word_in_a_small_file_is_named(stand_in, tmp_path, cells):
+    for name, column in ("a.csv", np.linspace(0, 1, 99)), ("b.csv", cells):
+        pd.DataFrame({"x": column, "ad": "tea", "click": 1}).to_csv(tmp_path / name, index=False)
+    with pytest.raises(ValueError, match=r"b\.csv is 'oops'.*Correct or empty that cell"):
+        distributed.fit(tmp_path, arm="ad", reward="click", features="x")
 
 
 def test_a_note_is_given_once_and_a_bad_cell_is_named(stand_in, tmp_path):
@@ -116,7 +142,7 @@ def test_evaluate_knows_the_log_that_was_fitted(stand_in, tmp_path):
 
 def test_a_policy_object_has_its_columns_encoded_unless_all_are_numbers(stand_in, tmp_path):
     columns = COLUMNS | {"features": ["p", "slot"]}
-    assert type(distributed.fit(write(tmp_path, [9]), AutoUCB(2), **columns)) is AutoUCB
+    assert type(distributed.fit(write(tmp_path, [0, 9]), AutoUCB(2), **columns)) is AutoUCB
     assert_fit_alike(tmp_path, LinUCB(2), **COLUMNS)
     assert_fit_alike(tmp_path, LinUCB(2), {"p": 0.2, "slot": 1}, categorical="slot", **columns)
 
@@ -136,7 +162,8 @@ def test_a_policy_that_does_not_add_up_learns_numbers_in_order(stand_in, tmp_pat
 def test_on_ray_it_fits_an_encoded_policy_and_a_sharded_recommender(tmp_path):
     assert_fit_alike(write(tmp_path, [100, 100, 300]), "hierarchical", propensity="p", **COLUMNS)
     options = COLUMNS | {"items": ITEMS, "time": "when"}
-    with distributed.fit(tmp_path, "recommender", n_shards=2, **options) as rec:
+    sharding = {"n_shards": 2, "ray_options": {"num_cpus": 1}}  # They take all cores.
+    with distributed.fit(tmp_path, "recommender", **sharding, **options) as rec:
         assert isinstance(rec, ShardedRecommender)
         assert (rec.n_updates, rec.items, rec.timeout) == (SIZE, list(range(5)), 60)
         expected = dynucb.fit(tmp_path, "recommender", **options)

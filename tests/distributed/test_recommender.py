@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -184,6 +185,7 @@ BAD_CALLS = {
     r"rewards\[1\] is nan": lambda rec, slates: rec.update(slates, [[1, 1], [1, np.nan]]),
     "2 slates, so reward needs": lambda rec, slates: rec.update(slates, 1.0),
     "2 slates, so weight needs": lambda rec, slates: rec.update(slates, [[1, 1]] * 2, weight=[1]),
+    "an entry for each, in order": lambda rec, slates: rec.update(slates, {1: [1, 1], 2: [1, 1]}),
     "is listed twice": lambda rec, slates: rec.update(slates[:1] * 2, [[1, 1]] * 2),
     "a slot of one, is listed": lambda rec, slates: rec.update(
         [slates[0], slates[0][1]], [[1, 1], 1]
@@ -245,3 +247,20 @@ def test_four_shards_earn_95_percent_on_lastfm(stand_in):
     """The benchmark has more seeds, and runs on Ray."""
     counter, alone, together = on_lastfm(data_or_skip("hetrec2011-lastfm-2k").parent, seed=1000)
     assert together >= 0.95 * alone > 1.5 * counter
+
+
+def test_a_number_in_the_context_is_scaled_by_the_visits_of_all_shards(stand_in):
+    rec, random = ShardedPolicy(stocked(), 8, sync_every=200), np.random.default_rng(0)
+    ages = random.uniform(20, 70, 20)
+    for _ in range(20):
+        users = random.integers(20, size=200)
+        items, paid = random.choice(ITEMS, 200), (ages[users] - 45) / 15
+        rec.learn(users, items, paid, contexts={"age": ages[users]})
+    (feature,) = rec.to_policy()._snapshot().arrays["vocabulary"]
+    assert feature[2:4] == pytest.approx([ages.mean(), ages.var()], rel=0.05)
+
+
+def test_rewards_for_many_slates_may_be_a_frame(stand_in):
+    rec = ShardedPolicy(stocked(), 2)
+    rec.update(rec.recommend_many(range(3), 2), pd.DataFrame(np.ones((3, 2))))
+    assert rec.n_updates == 6
