@@ -13,6 +13,7 @@ from benches.targets import (
     rewards,
     scale,
     scoring,
+    sharded_recommender,
     shards,
     short_cuts,
     speed,
@@ -35,6 +36,7 @@ GROUPS = {
     "paper": paper,
     "rewards": rewards,
     "shards": shards,
+    "sharded-recommender": sharded_recommender,
     "compat": compat,
 }
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from benches.loopback import local_ray
-from benches.recommender.hetrec import tags_of
 from benches.targets.measure import Figure, interleaved
 from benches.targets.shards import USERS, checkpoints, resident, sharded
 from dynucb import Popularity, Recommender, Rounds, datasets, simulate
@@ -89,6 +88,8 @@ def earned_by_shards(recommender: Recommender, rounds: Rounds, batch: int = 250)
 
 def on_lastfm(root: Path, seed: int) -> tuple[float, float, float]:
     """From raw tags: a click counter, one process that learns at once, and four shards."""
+    from benches.recommender.hetrec import tags_of  # It needs pandas.
+
     data = datasets.lastfm(root)
     tags, rounds = tags_of(data, root), data.rounds(50_000, seed=seed)
     recommender = Recommender(seed=seed)
