@@ -3,10 +3,12 @@
 Import this before Ray, which reads some of its settings as it is imported.
 """
 
+import atexit
 import contextlib
 import os
 import tempfile
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -58,6 +60,16 @@ class Nodes:
             self.kill(node)
 
 
+@cache
+def _home() -> tempfile.TemporaryDirectory[str]:
+    """One for the process, since Ray writes its token there only when it first starts."""
+    home = tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True)
+    # Without this file, Ray asks the metadata addresses of three clouds where it is.
+    Path(home.name, "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+    atexit.register(home.cleanup)
+    return home
+
+
 @contextlib.contextmanager
 def local_ray(n_cpus: int = 2) -> Iterator[Nodes]:
     """Run a new Ray for the length of the block. It starts with one node."""
@@ -67,26 +79,24 @@ def local_ray(n_cpus: int = 2) -> Iterator[Nodes]:
         raise RuntimeError(f"the probes of Ray {ray.__version__} are unknown. Install {AUDITED}.")
     if ray._private.ray_constants.ENABLE_RAY_CLUSTER:
         raise RuntimeError(f"Ray was imported before {__name__}, so it would leave loopback")
-    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as home:
-        # Without this file, Ray asks the metadata addresses of three clouds where it is.
-        Path(home, "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
-        try:
-            with mock.patch.dict(os.environ, HOME=home):
-                ray.init(
-                    address="local",  # Never join a cluster that happens to be running.
-                    num_cpus=n_cpus,
-                    resources=dict(_NO_TPU),
-                    include_dashboard=False,
-                    object_store_memory=2**30,
-                    log_to_driver=False,
-                    _node_ip_address="127.0.0.1",
-                    _temp_dir=home,
-                    _system_config=dict(_SETTINGS),
-                )
-                nodes = Nodes(ray._private.worker._global_node)
-                try:
-                    yield nodes
-                finally:
-                    nodes.kill_all()
-        finally:
-            ray.shutdown()
+    home = _home().name
+    try:
+        with mock.patch.dict(os.environ, HOME=home):
+            ray.init(
+                address="local",  # Never join a cluster that happens to be running.
+                num_cpus=n_cpus,
+                resources=dict(_NO_TPU),
+                include_dashboard=False,
+                object_store_memory=2**30,
+                log_to_driver=False,
+                _node_ip_address="127.0.0.1",
+                _temp_dir=home,
+                _system_config=dict(_SETTINGS),
+            )
+            nodes = Nodes(ray._private.worker._global_node)
+            try:
+                yield nodes
+            finally:
+                nodes.kill_all()
+    finally:
+        ray.shutdown()

@@ -8,6 +8,7 @@ from benches.targets import (
     accuracy,
     compat,
     free_threads,
+    inputs,
     logs,
     paper,
     rewards,
@@ -25,6 +26,7 @@ from benches.targets import (
 GROUPS = {
     "speed": speed,
     "yardsticks": yardsticks,
+    "inputs": inputs,
     "scoring": scoring,
     "short-cuts": short_cuts,
     "threads": threads,

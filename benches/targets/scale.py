@@ -84,8 +84,8 @@ def sparse_club() -> list[Figure]:
     tables = {
         n: datasets.planted(n_users=n, seed=0).rounds(5 * n, seed=0) for n in (10_000, 100_000)
     }
-    seconds = interleaved({str(n): lambda n=n: run(n, tables[n]) for n in tables}, repeats=1)
+    seconds = interleaved({str(n): lambda n=n: run(n, tables[n]) for n in tables}, repeats=3)
     return [
         Figure(f"CLUB, {n:,} users on a random graph, 5 rounds each", seconds[str(n)], "s")
         for n in tables
-    ]
+    ] + [Figure("The same, ten times the users", seconds["100000"] / seconds["10000"], most=13)]

@@ -60,7 +60,7 @@ def share_of_peak(dim: int) -> Iterator[Figure]:
     peak = STEPS * CHAINS * LANES / seconds["peak"]
     needed = CALLS * CANDIDATES * (dim + dim * (dim - 1) / 2 + dim)
     yield Figure("The core's peak in float64", 2 * peak / 1e9, "GF/s")
-    for name, least in ("kernel", 60), ("predict", None):
+    for name, least in ("kernel", 60), ("predict", 45):
         share = 100 * needed / seconds[name] / peak
         yield Figure(f"Scoring {CANDIDATES} candidates at d = {dim}: {name}", share, "%", least)
 

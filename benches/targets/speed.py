@@ -43,12 +43,12 @@ def measure(data: Path | None) -> Iterator[Figure]:
     for ours, theirs, least in [
         ("simulate, DynUCB", "NumPy, DynUCB", 20),
         ("simulate, shared", "NumPy, shared", 12),
-        ("select and update, DynUCB", "NumPy, DynUCB", 13),
+        ("select and update, DynUCB", "NumPy, DynUCB", 18),
     ]:
         yield Figure(
             f"Speed against NumPy: {ours}", seconds[theirs] / seconds[ours], "times", least
         )
-    for name, most in ("CLUB", 10), ("HierarchicalUCB", 1.5), ("AutoUCB", 5):
+    for name, most in ("CLUB", 10), ("HierarchicalUCB", 1.5), ("AutoUCB", 2.5):
         ratio = seconds[f"simulate, {name}"] / seconds["simulate, DynUCB"]
         yield Figure(f"Cost of {name}, against DynUCB", ratio, "times", most=most)
 

@@ -11,6 +11,11 @@ from benches.suite.start_up import EMPTY_CACHE, FIRST_DECISION
 from benches.targets.measure import Figure, interleaved
 
 TRIVIAL = "import numba\n\n@numba.njit(cache=True)\ndef one():\n    return 1\n\none()\n"
+COLD = {
+    "LinUCB": "import dynucb; dynucb.LinUCB(2).select([[1.0, 0.0], [0.0, 1.0]])",
+    "Bandit": "import dynucb; dynucb.Bandit(['a', 'b']).select({'age': 30, 'city': 'Oslo'})",
+}
+WARM_UP = "import dynucb.cli; dynucb.cli.main(['warmup'])"
 
 
 def measure(data: Path | None) -> Iterator[Figure]:
@@ -19,12 +24,16 @@ def measure(data: Path | None) -> Iterator[Figure]:
         trivial.write_text(TRIVIAL)
         commands = {"numba": [trivial], "warm": ["-c", FIRST_DECISION]}
         seconds = interleaved({name: partial(python, *c) for name, c in commands.items()})
-    seconds |= interleaved({"cold": partial(python, "-c", EMPTY_CACHE + FIRST_DECISION)}, repeats=3)
     yield Figure("Import and first decision, warm cache", seconds["warm"], "s")
     ratio = seconds["warm"] / seconds["numba"]
     yield Figure("The same, against Numba and one trivial function", ratio, "times", most=2)
-    yield Figure("Import and first decision, cold cache", seconds["cold"], "s", most=10)
+
+    jobs = {name: partial(python, "-c", EMPTY_CACHE + code) for name, code in COLD.items()}
+    for name, cold in interleaved(jobs, repeats=3).items():
+        yield Figure(f"Import and first decision, cold cache: {name}", cold, "s", most=5)
+    warmup = interleaved({"": partial(python, "-c", EMPTY_CACHE + WARM_UP)}, repeats=1)[""]
+    yield Figure("dynucb warmup", warmup, "s", most=30)
 
 
 def python(*arguments: str | Path) -> None:
-    subprocess.run([sys.executable, *arguments], check=True)
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)

@@ -16,7 +16,7 @@ Job = Callable[[int], object]  # takes n_jobs
 def measure(data: Path | None) -> Iterator[Figure]:
     for name, job, has_target in jobs():
         threads, processes = gains(job)
-        least = min(1.7, 0.9 * processes) if has_target else None
+        least = min(1.75, 0.9 * processes) if has_target else None
         yield Figure(f"Two threads: {name} (processes: {processes:.2f})", threads, "times", least)
 
 

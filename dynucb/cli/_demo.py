@@ -20,11 +20,10 @@ from dynucb import (
     datasets,
     simulate,
 )
-from dynucb.cli._terminal import COMPILING, notice, print_table
+from dynucb.cli._terminal import print_table
 
 
 def demo() -> None:
-    notice(COMPILING)
     world = datasets.planted(seed=0)
     _race(
         "Planted communities: 1,000 users of 8 tastes each choose among 25 items",

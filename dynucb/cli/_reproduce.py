@@ -8,7 +8,7 @@ import numpy as np
 from dynucb import Comparison, Outcome, compare
 from dynucb.cli._experiments import BASELINES, CLUSTER_COUNTS, EXPERIMENTS, MEAN, POOLED, Experiment
 from dynucb.cli._spreadsheets import write_spreadsheets
-from dynucb.cli._terminal import COMPILING, notice, print_table
+from dynucb.cli._terminal import notice, print_table
 from dynucb.simulation import standard_error
 from dynucb.storage import probe
 
@@ -28,7 +28,6 @@ def reproduce(
         raise OSError(f"cannot write to {out}: {error.strerror}. Pass another --out.") from None
     can_draw = importlib.util.find_spec("matplotlib") is not None
 
-    notice(COMPILING)
     for name, plan in plans.items():
         plan = plan._replace(n_rounds=rounds or plan.n_rounds, n_seeds=seeds or plan.n_seeds)
         comparison = run(plan, jobs)

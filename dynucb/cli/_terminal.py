@@ -10,7 +10,6 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-COMPILING = "Loading the kernels. The first run compiles them, which takes about 20 s."
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 

@@ -1,10 +1,19 @@
 """`dynucb warmup`: compile every kernel into the cache, as when building an image."""
 
+import contextlib
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+
 import numba
 
 from dynucb.cli._info import describe_target
 from dynucb.cli._terminal import notice, printable
-from dynucb.engine import compile_all, folders, survey_cache, write_fault
+from dynucb.engine import compile_all, folders, survey_cache, thread_count, write_fault
+
+_MANY = 50  # kernels, for which a second process pays
+_HELPER = "from dynucb.engine import compile_all; compile_all(backward=True)"
 
 
 def warmup() -> None:
@@ -13,9 +22,10 @@ def warmup() -> None:
     before = survey_cache()
     if not before.filled:
         _check_folders()
-        notice(f"Compiling {before.kernels - before.cached} kernels, in a minute or two at most.")
+        notice(f"Compiling {before.kernels - before.cached} kernels, in about half a minute.")
 
-    compile_all()
+    with _helper() if before.kernels - before.cached >= _MANY else contextlib.nullcontext():
+        compile_all()
     cache, target = survey_cache(), describe_target()
     if not cache.filled:
         raise OSError(
@@ -30,6 +40,21 @@ def warmup() -> None:
             "Another model of processor will compile them again. For one cache that serves many, "
             "set both NUMBA_CPU_NAME and NUMBA_CPU_FEATURES, here and at run time."
         )
+
+
+@contextlib.contextmanager
+def _helper() -> Iterator[None]:
+    """Have a second process compile from the other end. Whatever it fails to do, this one does."""
+    if thread_count(-1) < 2 or getattr(sys, "frozen", False):
+        yield
+        return
+    command = [sys.executable, "-P", "-c", _HELPER]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as helper:
+        try:
+            yield
+        finally:
+            helper.terminate()
 
 
 def _check_folders() -> None:

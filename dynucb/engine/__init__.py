@@ -65,6 +65,7 @@ from dynucb.engine._records import Choices, new_record
 from dynucb.engine._regressions import Regressions, squares_among_sums
 from dynucb.engine._replay import LoggedRows, chances_in, replay
 from dynucb.engine._requests import Request, read_request
+from dynucb.engine._rounded_factors import RoundedFactors
 from dynucb.engine._rows import Rows, check_rows, read_outcomes, read_rows
 from dynucb.engine._scales import check_features, check_peak
 from dynucb.engine._scoring import predict, score

@@ -30,6 +30,13 @@ class ScoreBuffers:
             link(self.struct, **arrays, in_order=in_order, items=in_order)
             self.capacity = self.struct.capacity = capacity
 
+    def make_room_to_widen(self, floats: int) -> None:
+        """For the fast call, should it be given so many features as float32."""
+        if floats > self.struct.widened_room:
+            with uninterrupted():
+                link(self.struct, widened=aligned_zeros(2 * floats))
+                self.struct.widened_room = 2 * floats
+
     def rewind(self) -> None:
         """Point at the arrays' starts again, after a kernel was cut off in the middle of them."""
         link(self.struct, **vars(self.struct))

@@ -16,6 +16,7 @@ from dynucb.engine._cache_folders import (
 )
 from dynucb.kernels.jit.compiling import Entry, Routine, _fingerprint
 from dynucb.kernels.jit.digest import MODULES
+from dynucb.kernels.jit.notice import NOTICE
 
 
 class Cache(NamedTuple):
@@ -39,8 +40,10 @@ def _all_kernels() -> list[Entry[Any] | Routine]:
     return list(dict.fromkeys(m for m in members if isinstance(m, Entry | Routine)))
 
 
-def compile_all() -> None:
-    for kernel in _all_kernels():
+def compile_all(backward: bool = False) -> None:
+    """Two processes that start from opposite ends share the work, through the cache."""
+    NOTICE.is_wanted = False
+    for kernel in _all_kernels()[:: -1 if backward else 1]:
         _ = kernel.compiled if isinstance(kernel, Entry) else kernel.address
 
 

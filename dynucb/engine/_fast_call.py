@@ -20,6 +20,7 @@ from numba.core.errors import NumbaError
 from dynucb.engine._engine import Engine
 from dynucb.engine._index import UserIndex
 from dynucb.engine._memory import address_of
+from dynucb.engine._model import Model
 from dynucb.engine._requests import Request
 from dynucb.kernels.drivers import fast_call
 from dynucb.kernels.jit import objects
@@ -38,7 +39,8 @@ _PUBLIC_FIELDS, _PRIVATE_FIELDS = (
 class FastCall:
     """`select(features, user, arms)` gives a decision, and `update(decision, reward, weight)` True.
 
-    Each gives something false instead if it has declined, as it does until it has been loaded.
+    `predict` takes what `select` does, and gives the means, the widths and the scores. Each gives
+    something false instead if it has declined, as it does until it has been loaded.
     """
 
     def __init__(
@@ -47,6 +49,7 @@ class FastCall:
         self._engine, self._lock, self._decisions = engine, lock, (decision_class, serials)
         self.select: Callable[..., Any] = _decline
         self.update: Callable[..., Any] = _decline
+        self.predict: Callable[..., Any] = _decline
 
     @property
     def has_selected(self) -> bool:
@@ -63,8 +66,19 @@ class FastCall:
             engine.state.load_score()
             self.select = self._built_in(fast_call.select)
         engine.state.scores.make_room_for(request.size)
+        self._make_room_to_widen(request)
         arms, slot = request.arms if are_named else None, engine.slot_for(request.user)
         return self.select(request.features, request.user, arms, slot)
+
+    def prepare_predict(self, request: Request) -> None:
+        """Load it. The caller holds the lock, and has just answered this request."""
+        self._make_room_to_widen(request)
+        if self.predict is _decline and type(self._engine.model).expected is Model.expected:
+            self.predict = self._built_in(fast_call.predict)
+
+    def _make_room_to_widen(self, request: Request) -> None:
+        if request.features.size * self._engine.dim <= fast_call.BRIEF:
+            self._engine.state.scores.make_room_to_widen(request.features.size)
 
     def retry_update(self, decision: Any, reward: Any, weight: Any) -> bool:
         """`update` once more, for a user whom the model must place. The caller has no lock."""
@@ -97,6 +111,8 @@ class FastCall:
         layout = layout_of(decision_class) if has_fast_call(decision_class) else None
         if layout is None:
             return _stay_slow
+        if self._engine.model.places_in_kernel:
+            state.load_place()
         arms = state.index if state.arms is None else state.arms
         layout.serials = id(serials)  # type: ignore[assignment]
         lookups = (

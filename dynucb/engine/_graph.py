@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from dynucb.engine._memory import Slabs, address_of, attach, link
 from dynucb.engine._state import State
+from dynucb.kernels.clustering import forest
 from dynucb.kernels.clustering import graph as kernel
 from dynucb.validation import IntArray
 
@@ -27,16 +28,16 @@ class Graph:
         link(self.struct, nodes=self.nodes)
         self._near, self._far = attach(self.struct, "near"), attach(self.struct, "far")
         self._lists: list[NDArray[np.int32]] = []
-        self._room = 0
+        self._parents = np.zeros(0, np.int32)
 
     def reserve(self, nodes: int) -> None:
         self.nodes.reserve(nodes)
-        if nodes > self._room:
+        if nodes > len(self._parents):
             marks, near, far = np.zeros((3, 2 * nodes), np.int64)
-            link(self.struct, marks=marks)
+            self._parents = np.pad(self._parents, (0, 2 * nodes - len(self._parents)))
+            link(self.struct, marks=marks, parents=self._parents)
             link(self._near, found=near)
             link(self._far, found=far)
-            self._room = 2 * nodes
 
     def make_room_to_join(self) -> None:
         needed = kernel.room_to_join(self.struct)
@@ -54,6 +55,7 @@ class Graph:
         self.nodes.write(present, kernel.Node, "present", 1)
         self._lists, self.struct.n_free = [adjacency.neighbours], 0
         self.struct.most_neighbours = int(degrees.max(initial=0))
+        forest.span(address_of(self.struct), len(slots))
 
     def edges(self, n_slots: int) -> NDArray[np.int32]:
         """Each edge once, as (u, v) with u < v."""

@@ -83,6 +83,11 @@ class Model:
         """Where a stranger starts. A model that overrides this sets `places_strangers`."""
         return 0
 
+    @property
+    def places_in_kernel(self) -> bool:
+        """Whether its kernel's routine `place` gives the same as `first_cluster`."""
+        return False
+
     def stranger_code(self, user: Id) -> int:
         """The h in -1 - h, which kernels take for a stranger. Likewise for `places_strangers`."""
         return self.first_cluster(user)

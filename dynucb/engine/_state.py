@@ -176,6 +176,9 @@ class State:
     def load_sample(self) -> None:
         self.fields.sample = address_of_routine(self._routines.sample)
 
+    def load_place(self) -> None:
+        self.fields.place, self.fields.can_place = address_of_routine(self._routines.place), True
+
     def load_learn(self) -> None:
         self.fields.learn = address_of_routine(self._routines.learn)
 

@@ -19,7 +19,7 @@ class Worker:
 
     def __init__(self, state: State, candidates: int) -> None:
         self.fields, self.random = aligned_copy(state.fields), aligned_copy(state.random)
-        self.address = address_of(self.fields)
+        self.address, self.fields.n_rounded = address_of(self.fields), 0  # Scoring renews those.
         scratch = {name: aligned_zeros(len(array)) for name, array in state.scratch.items()}
         for name in state.scratch.keys() - {"work", "replayed"}:
             scratch[name][:] = state.scratch[name]

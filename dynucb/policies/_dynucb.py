@@ -160,6 +160,8 @@ class Clustering(Model):
         groups[-1, :, count + LANES - lanes :] = np.inf
         centroids = attach(fields, "centroids", count=count, dim=dim)
         link(centroids, groups=groups, closeness=aligned_zeros(lanes))
+        salt = np.frombuffer(f"{state.salt}:".encode(), np.uint8)
+        link(attach(fields, "hasher", prefix_length=len(salt)), prefix=salt, state=np.zeros(24))
 
     def settings(self) -> dict[str, Any]:
         initial = None if self._initial is None else dict(self._initial)
@@ -168,6 +170,10 @@ class Clustering(Model):
     def first_cluster(self, user: Id) -> int:
         given = self._initial.get(user) if self._initial else None
         return stable_hash(user, self.state.salt) % self.count if given is None else given
+
+    @property
+    def places_in_kernel(self) -> bool:
+        return not self._initial
 
     def list_weights(self) -> FloatArray:
         """Every user's own weights, for `sweep`."""

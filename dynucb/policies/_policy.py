@@ -124,9 +124,16 @@ class Policy(Learner):
         >>> LinUCB(1).learn([[1.0]], [1.0], weights=[3.0]).predict([[1.0]])
         Prediction(mean=array([0.75]), width=array([0.5]), score=array([1.25]))
         """
+        predict = self._fast.predict
+        answer = predict(features, user, arms) or self._predict_with_lock(features, user, arms)
+        return tuple.__new__(Prediction, answer)
+
+    def _predict_with_lock(self, features: Any, user: Any, arms: Any) -> list[FloatArray]:
         with self._lock:
-            engine = self._engine
-            return Prediction(*ops.predict(engine, ops.read_request(engine, features, user, arms)))
+            request = ops.read_request(self._engine, features, user, arms)
+            answer = list(ops.predict(self._engine, request))
+            self._fast.prepare_predict(request)
+            return answer
 
     def interval(
         self,

@@ -2,10 +2,10 @@
 
 from typing import Any, Self
 
-from dynucb.engine import Model, State
+from dynucb.engine import Model, RoundedFactors, State
 from dynucb.policies._policy import Policy
 from dynucb.storage import Snapshot
-from dynucb.validation import IdsLike, as_distinct_ids
+from dynucb.validation import Id, IdsLike, as_distinct_ids
 
 
 class SeparateModel(Model):
@@ -13,6 +13,7 @@ class SeparateModel(Model):
 
     def __init__(self, state: State, arms: IdsLike | None) -> None:
         super().__init__(state)
+        self._rounded = RoundedFactors(state)
         if arms is not None:
             self.enrol(self.declare(arms))
 
@@ -21,6 +22,16 @@ class SeparateModel(Model):
             raise ValueError('arms= needs per="arm". Other policies take their arms in select.')
         self.state.arms.declared = as_distinct_ids("arms", arms)
         return self.state.arms.declared
+
+    def reserve(self, owners: int) -> None:
+        super().reserve(owners)
+        self._rounded.reserve(owners)
+
+    def withdraw(self, name: Id, slot: int) -> None:
+        self._rounded.clear()
+
+    def rebuild(self) -> None:
+        self._rounded.clear()
 
     def settings(self) -> dict[str, Any]:
         declared = None if self.state.arms is None else self.state.arms.declared

@@ -3,7 +3,7 @@
 An id below 2^46 has one place in it, which holds (1 + (id >> 16)) << 32 | slot, or else 0.
 """
 
-from dynucb.kernels.drivers.fast_call import find
+from dynucb.kernels.drivers.call_ids import find
 from dynucb.kernels.jit.compiling import brief_entry, inline, routine
 from dynucb.kernels.jit.objects import INT, Object, class_of, is_id, length_of, list_item, long_of
 from dynucb.kernels.jit.pointers import Ints

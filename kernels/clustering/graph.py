@@ -38,6 +38,7 @@ class Graph(Struct):
     n_free: int
     marks: Ints  # for each node, the search that found it last
     last_mark: int
+    parents: ShortInts  # see `forest.py`
     near: Search
     far: Search
 

@@ -1,10 +1,11 @@
-"""`select` and `update` from end to end, since Python would take longer than the maths.
+"""`select`, `predict` and `update` from end to end, as Python would take longer than the maths.
 
 Python calls these as built-in functions. They take plain input only, and decline the rest with
 nothing changed. They do not take the policy's lock: if nobody holds it, the GIL keeps all other
 threads out until the call is done. So whatever can change is read here, and not by the caller.
 """
 
+from dynucb.kernels.drivers.call_ids import add_id, find, find_arm, id_at, name_arms
 from dynucb.kernels.drivers.checking import score_and_check
 from dynucb.kernels.drivers.learning import learn_row
 from dynucb.kernels.drivers.serving import point_at
@@ -12,42 +13,52 @@ from dynucb.kernels.explore.choose import choose
 from dynucb.kernels.explore.gradient import give_feedback
 from dynucb.kernels.explore.state import PYTHON, RECORD_HEADER, Record
 from dynucb.kernels.jit.compiling import inline, routine
+from dynucb.kernels.jit.loads import copy_floats, load_singles, within
 from dynucb.kernels.jit.objects import (
     BYTES,
+    EMPTY,
     FALSE,
     INT64,
-    LIST,
     NONE,
+    SINGLE,
     TRUE,
-    TUPLE,
     Object,
     Objects,
+    append,
+    call,
     class_of,
-    clear_error,
     contents_of,
-    dict_item,
     drop,
-    hash_of,
     int_of,
     ints_of,
     is_id,
-    item_of,
     length_of,
+    letter_of,
     list_item,
     matrix_of,
     new_bytes,
     new_instance,
     new_int,
+    new_list,
     next_of,
     number_of,
     plain_int,
     release_gil,
-    set_item,
+    shape_of,
     share,
     take_gil,
     tuple_item,
 )
-from dynucb.kernels.jit.pointers import WORD, Floats, Ints, address, prefetch, view
+from dynucb.kernels.jit.pointers import (
+    WORD,
+    Floats,
+    Ints,
+    Singles,
+    Vectors,
+    address,
+    prefetch,
+    view,
+)
 from dynucb.kernels.jit.simd import LANES
 from dynucb.kernels.jit.structs import Struct
 from dynucb.kernels.state.candidates import want
@@ -98,42 +109,6 @@ def is_locked(own: Object, layout: Layout) -> bool:
 
 
 @inline
-def later_dict(slots: Object, name: Object) -> Object:
-    return list_item(slots, 1 + hash_of(name) % (length_of(slots) - 1))
-
-
-@inline
-def find(slots: Object, name: Object) -> int:
-    """The slot of an id, or -1. It is in the first of these dicts, or in the one of its hash."""
-    found = dict_item(list_item(slots, 0), name)
-    if not found:
-        found = dict_item(later_dict(slots, name), name)
-    return int_of(found) if found else -1
-
-
-@inline
-def find_arm(slots: Object, name: Object) -> int:
-    """The same for an arm. All are in the first dict."""
-    found = dict_item(list_item(slots, 0), name)
-    return int_of(found) if found else -1
-
-
-@inline
-def name_arms(policy: PolicyState, slots: Object, arms: Object) -> int:
-    """Check a user's own list of ids, and write `candidates.named`. Return their number, or -1."""
-    kind, named = class_of(arms), policy.candidates.named
-    if not (kind is LIST or kind is TUPLE) or length_of(arms) > policy.candidates.capacity:
-        return -1
-    for i in range(length_of(arms)):
-        name = list_item(arms, i) if kind is LIST else tuple_item(arms, i)
-        if not is_id(name):
-            return -1
-        if policy.reads_arms:
-            named[i] = find_arm(slots, name)
-    return length_of(arms)
-
-
-@inline
 def fetch_ahead(policy: PolicyState, follows_last: bool) -> None:
     """Fetch the features, and the user's evidence for `update`.
 
@@ -162,7 +137,7 @@ def new_decision(
     """The decision of `policy.record`, with so many features, or null if memory is short."""
     position = int(view(Record, policy.record).index)
     index, serial = new_int(position), next_of(list_item(layout.serials, 0))
-    arm = new_int(position) if ids is NONE else item_of(ids, position)
+    arm = new_int(position) if ids is NONE else id_at(ids, position)
     record = new_bytes(policy.record, WORD * (RECORD_HEADER + dim))
     user = plain_int(user) if class_of(user) is INT64 else share(user)
     # This comes last, since it may start a garbage collection and so let other threads run.
@@ -179,26 +154,53 @@ def new_decision(
     return view(Object, 0)
 
 
+@inline
+def read_features(policy: PolicyState, features: Object) -> tuple[Floats, int, int, int]:
+    """`matrix_of`, which also takes float32 if there is room to widen it."""
+    if letter_of(features) != SINGLE:
+        return matrix_of(features)
+    (start, axes, rows, columns), widened = shape_of(features), policy.candidates.widened
+    singles, size = view(Singles, start), rows * columns
+    if size > policy.candidates.widened_room:
+        return start, 0, 0, 0
+    for j in range(0, size & -LANES, LANES):
+        view(Vectors, widened + j)[0] = load_singles(singles + j)
+    for j in range(size & -LANES, size):
+        widened[j] = singles[j]
+    return widened, axes, rows, columns
+
+
+@inline
+def first_cluster(policy: PolicyState, user: Object) -> int:
+    """That of a stranger, or -1 if only Python knows it."""
+    if not policy.places_strangers:
+        return 0
+    return policy.place(policy, view(Ints, user)) if policy.can_place else -1
+
+
 @routine
-def select(own: Object, arguments: Objects, n_arguments: int) -> Object:
-    """select(features, user, arms) returns a decision, or None.
+def read_call(own: Object, arguments: Objects, n_arguments: int) -> Object:
+    """Set up `policy.candidates` from (features, user, arms). Lend the ids or None, or else null.
 
     A caller who holds the lock adds the user's slot. Only then may the call take long.
     """
     (layout, policy), has_lock, slot = unpack(own), n_arguments == 4, 0
-    features, user, ids, candidates = arguments[0], arguments[1], arguments[2], policy.candidates
-    if (is_locked(own, layout) and not has_lock) or policy.explorer.kind == PYTHON:
-        return share(NONE)
+    user, ids, candidates, declined = arguments[1], arguments[2], policy.candidates, view(Object, 0)
+    if is_locked(own, layout) and not has_lock:
+        return declined
     if not (user is NONE or is_id(user) or class_of(user) is INT64):
-        return share(NONE)
+        return declined
     if has_lock:
         slot = int_of(arguments[3])
     elif policy.per_user:
         slot = find(tuple_item(own, USERS), user)
-        if slot < 0 and (user is NONE or policy.places_strangers):
-            return share(NONE)
+        if slot < 0:
+            home = -1 if user is NONE else first_cluster(policy, user)
+            if home < 0:
+                return declined
+            slot = -1 - home
 
-    start, axes, rows, columns = matrix_of(features)
+    start, axes, rows, columns = read_features(policy, arguments[0])
     if ids is not NONE:
         arms, count = candidates.named, name_arms(policy, tuple_item(own, ARMS), ids)
     elif policy.per_arm:
@@ -208,39 +210,70 @@ def select(own: Object, arguments: Objects, n_arguments: int) -> Object:
         arms, count = view(Ints, 0), 0 if policy.reads_arms else rows
     fits = rows == count or rows == 1 if policy.per_arm else rows == count and axes == 2
     if not (fits and columns == policy.dim and 0 < count <= candidates.capacity):
-        return share(NONE)
-    size = count * policy.dim * policy.dim
-    is_long = size * (1 + policy.explorer.samples) > BRIEF
-    if size > LARGE or (is_long and not has_lock):
-        return share(NONE)
+        return declined
+    if count * policy.dim * policy.dim > LARGE:
+        return declined
 
     last_end = candidates.features + candidates.stride * candidates.count
     point_at(policy, start, columns if rows == count else 0, count, slot, arms)
     fetch_ahead(policy, address(start) == address(last_end))
+    return ids
+
+
+@inline
+def takes_long(policy: PolicyState, draws: int) -> bool:
+    return policy.candidates.count * policy.dim * policy.dim * (1 + draws) > BRIEF
+
+
+@routine
+def select(own: Object, arguments: Objects, n_arguments: int) -> Object:
+    """select(features, user, arms) returns a decision, or None."""
+    (layout, policy), ids = unpack(own), read_call(own, arguments, n_arguments)
+    if not ids or policy.explorer.kind == PYTHON:
+        return share(NONE)
+    is_long = takes_long(policy, policy.explorer.samples)
+    if is_long and n_arguments < 4:
+        return share(NONE)
     thread, before = release_gil() if is_long else view(Ints, 0), policy.random.state
     is_chosen = score_and_check(policy, 1) and choose(policy, policy.record, 1)
     if is_long:
         take_gil(thread)
     if is_chosen:
-        return new_decision(layout, policy, ids, user, policy.dim)
+        return new_decision(layout, policy, ids, arguments[1], policy.dim)
     policy.random.state = before
     return share(NONE)
 
 
 @inline
-def add_id(slots: Slots, dicts: Object, name: Object) -> int:
-    """Give a new id the next slot, if that is open to it. Otherwise return -1."""
-    if slots.count >= slots.open_until or address(class_of(name)) != slots.open_to:
-        return -1
-    holder = list_item(dicts, 0) if slots.fills_first else later_dict(dicts, name)
-    number = new_int(slots.count)
-    has_failed = set_item(holder, name, number) & 1 if number else 1
-    drop(number)
-    if has_failed:
-        clear_error()  # Python will try, and raise it again.
-        return -1
-    slots.count += 1
-    return slots.count - 1
+def new_vector(values: Floats, count: int) -> Object:
+    """A copy as an array, or null. Making an array lets no other thread run."""
+    length = new_int(count)
+    vector = call(EMPTY, length) if length else length
+    drop(length)
+    if vector:
+        copy_floats(shape_of(vector)[0], values, count)
+    return vector
+
+
+@routine
+def predict(own: Object, arguments: Objects, n_arguments: int) -> Object:
+    """predict(features, user, arms) returns a list of the means, widths and scores, or None."""
+    policy = unpack(own)[1]
+    if not read_call(own, arguments, n_arguments) or takes_long(policy, 0):
+        return share(NONE)
+    candidates, count = policy.candidates, policy.candidates.count
+    if not (score_and_check(policy, 0) and within(candidates.scores, count, 1e308)):
+        return share(NONE)
+    means = new_vector(candidates.means, count)
+    widths = new_vector(candidates.widths, count) if means else means
+    scores = new_vector(candidates.scores, count) if widths else widths
+    answer = new_list(0) if scores else scores  # Last, as in `new_decision`.
+    for vector in means, widths, scores:
+        if answer and append(answer, vector) & 1:
+            drop(answer)
+            answer = view(Object, 0)
+        drop(vector)
+    return answer
 
 
 @inline
@@ -256,8 +289,8 @@ def enrol(own: Object, policy: PolicyState, user: Object, home: int) -> int:
 def update(own: Object, arguments: Objects, n_arguments: int) -> Object:
     """update(decision, reward, weight) returns whether it has learned.
 
-    It declines a new arm's own model, and a weight of 0. Where the model places strangers,
-    it enrols one only if the caller adds her first cluster. It adds an item only for a known user.
+    It declines a new arm's own model, and a weight of 0. Where only Python can place strangers,
+    it enrols one if the caller adds her first cluster. It adds an item only for a known user.
     """
     layout, policy = unpack(own)
     fields, slot, item = view(Objects, arguments[0]), 0, -1
@@ -291,8 +324,9 @@ def update(own: Object, arguments: Objects, n_arguments: int) -> Object:
             item = add_id(items, tuple_item(own, ARMS), fields[layout.arm]) if slot >= 0 else -1
             if item < 0:
                 return share(FALSE)
-        if slot < 0 and (n_arguments == 4 or not policy.places_strangers):
-            slot = enrol(own, policy, user, int_of(arguments[3]) if n_arguments == 4 else 0)
+        if slot < 0:
+            home = int_of(arguments[3]) if n_arguments == 4 else first_cluster(policy, user)
+            slot = enrol(own, policy, user, home) if home >= 0 else -1
         if slot < 0:
             return share(FALSE)
 

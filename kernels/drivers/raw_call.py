@@ -2,12 +2,11 @@
 
 from dynucb.kernels.arms.basis import look_up
 from dynucb.kernels.arms.state import BanditState, arm_at
+from dynucb.kernels.drivers.call_ids import find_arm, name_arms
 from dynucb.kernels.drivers.fast_call import (
     ARMS,
     DEFAULTS,
-    find_arm,
     is_locked,
-    name_arms,
     new_decision,
     unpack,
 )

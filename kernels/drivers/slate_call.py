@@ -2,12 +2,12 @@
 
 from dynucb.kernels.catalog.compact import Catalog
 from dynucb.kernels.catalog.ids import write_slots
+from dynucb.kernels.drivers.call_ids import find
 from dynucb.kernels.drivers.fast_call import (
     ARMS,
     USERS,
     Layout,
     enrol,
-    find,
     is_locked,
     unpack,
 )

@@ -1,8 +1,8 @@
 """From Numba's typed instructions to LLVM's, with as few of those as will do.
 
 - A variable that is assigned once is a value, and needs no place on the stack.
-- Kernels' loops are short, and already work on vectors. LLVM would unroll or vectorise them for long
-  runs, which adds branches to every short one. Loops of a fixed length are still unrolled.
+- Kernels' loops are short, and already work on vectors. LLVM would unroll or vectorise them for
+  long runs, which adds branches to every short one. Loops of a fixed length are still unrolled.
 - A routine is one C function. Numba's would call a second one, to see whether that has raised.
 """
 

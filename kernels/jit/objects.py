@@ -9,7 +9,7 @@ import math
 import operator
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar, cast
 
 import numpy as np
 from llvmlite import binding, ir
@@ -88,6 +88,7 @@ INT, STR, LIST, TUPLE, BYTES, DICT = map(_known, (int, str, list, tuple, bytes, 
 INT64 = _known(np.int64)
 FLOAT, _BOOL, _ARRAY = map(_known, (float, bool, np.ndarray))
 FLOAT64, _FLOAT32, _NUMPY_BOOL = map(_known, (np.float64, np.float32, np.bool_))
+EMPTY = _known(np.empty)
 
 
 C_FUNCTIONS: list[str] = []
@@ -109,6 +110,9 @@ new_list = _python("PyList_New", Object, int)
 next_of = _python("PyIter_Next", Object, Object)
 item_of = _python("PySequence_GetItem", Object, Object, int)
 share = _python("Py_NewRef", Object, Object)
+text_of = _python("PyObject_Str", Object, Object)
+call = _python("PyObject_CallOneArg", Object, Object, Object)
+new_text = _python("PyUnicode_FromKindAndData", Object, Annotated[int, types.int32], ShortInts, int)
 
 # These only lend theirs.
 dict_item = _python("PyDict_GetItemWithError", Object, Object, Object)
@@ -147,7 +151,7 @@ class Array(Struct):
 AXES, FLAGS = 2, 12  # in halves of words
 CONTIGUOUS_AND_ALIGNED = 0x101
 LETTER, BYTE_ORDER = 1, 2  # the bytes of a dtype's second word that hold these
-_DOUBLE, _SWAPPED = ord("d"), ord(">" if sys.byteorder == "little" else "<")
+DOUBLE, SINGLE, _SWAPPED = ord("d"), ord("f"), ord(">" if sys.byteorder == "little" else "<")
 
 
 class _Letters(Pointer[int], element=types.int8): ...
@@ -165,18 +169,28 @@ def length_of(given: Object) -> int:
 
 
 @inline
-def matrix_of(given: Object) -> tuple[Floats, int, int, int]:
-    """The start, axes, rows and columns of float64 in C order.
-
-    A vector counts as one row. Anything else has no axes and no columns.
-    """
+def letter_of(given: Object) -> int:
+    """The `dtype.char` of a plain vector or matrix in C order and native bytes. Otherwise 0."""
     array, halves = view(Array, given + HEAD), view(ShortInts, given + HEAD)
     if class_of(given) is _ARRAY and 1 <= halves[AXES] <= 2:
-        axes, letters = int(halves[AXES]), view(_Letters, array.dtype + (HEAD + 1))
-        is_native = letters[LETTER] == _DOUBLE and letters[BYTE_ORDER] != _SWAPPED
-        if is_native and halves[FLAGS] & CONTIGUOUS_AND_ALIGNED == CONTIGUOUS_AND_ALIGNED:
-            return array.data, axes, array.shape[0] if axes == 2 else 1, array.shape[axes - 1]
-    return view(Floats, 0), 0, 0, 0
+        letters = view(_Letters, array.dtype + (HEAD + 1))
+        is_plain = halves[FLAGS] & CONTIGUOUS_AND_ALIGNED == CONTIGUOUS_AND_ALIGNED
+        if is_plain and letters[BYTE_ORDER] != _SWAPPED:
+            return int(letters[LETTER])
+    return 0
+
+
+@inline
+def shape_of(given: Object) -> tuple[Floats, int, int, int]:
+    """The start, axes, rows and columns of an array that has a letter. A vector is one row."""
+    array, axes = view(Array, given + HEAD), int(view(ShortInts, given + HEAD)[AXES])
+    return array.data, axes, array.shape[0] if axes == 2 else 1, array.shape[axes - 1]
+
+
+@inline
+def matrix_of(given: Object) -> tuple[Floats, int, int, int]:
+    """`shape_of` for float64. Anything else has no axes and no columns."""
+    return shape_of(given) if letter_of(given) == DOUBLE else (view(Floats, 0), 0, 0, 0)
 
 
 @inline

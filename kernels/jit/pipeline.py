@@ -12,6 +12,7 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.typed_passes import NativeLowering, NopythonTypeInference
 
 from dynucb.kernels.jit.lowering import KernelLower
+from dynucb.kernels.jit.notice import NOTICE
 from dynucb.kernels.jit.optimising import optimise_once
 
 _IDLE = {
@@ -78,6 +79,7 @@ class Pipeline(Compiler):  # type: ignore[misc]
     """Numba's own, with our typing and lowering."""
 
     def define_pipelines(self) -> list[Any]:
+        NOTICE.give()
         (pipeline,) = super().define_pipelines()
         pipeline.passes = [
             (_OWN.get(step, step), purpose)

@@ -14,6 +14,7 @@ from dynucb.kernels.clustering.clusters import (
     exploration,
     remove_evidence,
 )
+from dynucb.kernels.clustering.forest import adopt, loose_side
 from dynucb.kernels.clustering.graph import (
     MOST_LINKS,
     NODE_HEADER,
@@ -22,7 +23,6 @@ from dynucb.kernels.clustering.graph import (
     add_neighbour,
     component,
     cut,
-    cut_off,
     expect_cut,
     new_mark,
     node_at,
@@ -186,7 +186,7 @@ def prune(policy: Club, slot: int, all_edges: int) -> None:
         other = node.neighbours[position]
         if other >= 0:
             cut(graph, slot, position, policy.n_slots)
-            side = cut_off(graph, slot, other)
+            side = loose_side(graph, slot, other)
             if side:
                 split(policy, side, other if side.found[0] == slot else slot)
     tidy_if_sparse(node)
@@ -215,6 +215,7 @@ def join(policy: Club, slot: int) -> None:
             add_neighbour(graph, slot, other)
             add_neighbour(graph, other, slot)
 
+    adopt(graph, slot)
     node_at(graph, slot).present, owner_at(policy, slot).home = 1, k
     summarise(policy, slot, policy.prior.weights)
     cluster.size += 1

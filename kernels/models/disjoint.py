@@ -2,10 +2,18 @@
 
 import math
 
+from dynucb.kernels.jit.bfloats import Narrows
 from dynucb.kernels.jit.compiling import inline, routine
 from dynucb.kernels.jit.loads import within
 from dynucb.kernels.jit.pointers import Floats, Vectors, view
-from dynucb.kernels.jit.simd import lane_sum, zeros
+from dynucb.kernels.jit.simd import LANES, lane_sum, zeros
+from dynucb.kernels.linalg.bfloat16_bound import (
+    Rounded,
+    rough_width,
+    round_factor,
+    round_row,
+    rounded_size,
+)
 from dynucb.kernels.linalg.layout import Model, panel_count
 from dynucb.kernels.linalg.shortlist import UNDERFLOW
 from dynucb.kernels.linalg.update import project, write_row
@@ -18,6 +26,7 @@ from dynucb.kernels.state.random import Random, normal
 __all__ = ["learn", "sample", "score"]
 
 SLACK = 1.0 + 1e-6  # for the rounding of a width
+FEW = 4  # arms. For so few, rough widths do not pay
 
 
 @inline
@@ -83,6 +92,41 @@ def write_means(policy: PolicyState, candidates: Candidates) -> int:
 
 
 @routine
+def tighten(policy: PolicyState, candidates: Candidates, favourite: int) -> int:
+    """After `write_means`, lower the scores of those in the running by their rough widths.
+
+    Return who then has the highest. An arm's rounded copy is renewed if she has learned since.
+    """
+    dim, count, level = policy.dim, candidates.count, candidates.means[favourite]
+    means, scores, running = candidates.means, candidates.scores, 0
+    for i in range(count):
+        running += scores[i] >= level
+    if running <= FEW:
+        return favourite
+    x, length, highest = view(Narrows, policy.work + LANES * panel_count(dim + 1)), -1.0, -math.inf
+    for step in range(count):
+        i = count - 1 - step if candidates.backward else step
+        slot = candidates.arms[candidates.items[i]]
+        if scores[i] >= level and 0 <= slot < policy.n_rounded:
+            if candidates.stride or length < 0.0:
+                load_row(policy, candidates, i)
+                round_row(x, policy.work, dim)
+                length = math.sqrt(dot_row(policy, policy.work)) + UNDERFLOW
+            rounded = view(Rounded, policy.rounded + slot * rounded_size(dim))
+            model, stamp = arm_model(policy, slot), owner_at(policy, slot).n_rows + 1
+            if rounded.stamp != stamp:
+                round_factor(rounded, model)
+                rounded.stamp = stamp
+            width, error = rough_width(rounded, model, x), rounded.error * length
+            most = means[i] + SLACK * policy.alpha * (width + error)
+            if most < scores[i]:
+                least = means[i] + policy.alpha * (width - error)
+                scores[i], level = most, max(level, least)
+        favourite, highest = i if scores[i] > highest else favourite, max(highest, scores[i])
+    return favourite
+
+
+@routine
 def score_arms(policy: PolicyState, candidates: Candidates, places: int) -> None:
     """For one place, an arm that cannot reach it is not read any further.
 
@@ -91,6 +135,8 @@ def score_arms(policy: PolicyState, candidates: Candidates, places: int) -> None
     favourite, count, level = write_means(policy, candidates), candidates.count, -math.inf
     leader, poison = -1, 0.0
     candidates.backward = backward = 1 - candidates.backward
+    if places == 1 and policy.n_rounded:
+        favourite = tighten(policy, candidates, favourite)
     for step in range(-1, count):
         i = favourite if step < 0 else count - 1 - step if backward else step
         if candidates.scores[i] < level or (i == favourite and step >= 0):

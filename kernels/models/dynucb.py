@@ -9,8 +9,10 @@ from dynucb.kernels.clustering.clusters import (
     exploration,
     remove_evidence,
 )
+from dynucb.kernels.clustering.hashing import Hasher, hash_modulo
 from dynucb.kernels.jit.compiling import entry, inline, routine
-from dynucb.kernels.jit.pointers import Floats, Vectors, view
+from dynucb.kernels.jit.objects import Object
+from dynucb.kernels.jit.pointers import Floats, Ints, Vectors, view
 from dynucb.kernels.jit.simd import LANES, zeros
 from dynucb.kernels.linalg.factor import refactor
 from dynucb.kernels.linalg.layout import Model, panel_count
@@ -32,6 +34,7 @@ class Clustered(PolicyState):
     weight_sums: Floats  # for each cluster, the sum of its members' w, in whole vectors
     centroids: Centroids
     traveller: Floats  # scratch: the w of a user who is moving
+    hasher: Hasher
 
 
 @inline
@@ -120,6 +123,12 @@ def move(policy: Clustered, slot: int, target: int, weights: Floats) -> None:
         view(Vectors, policy.traveller)[p] = view(Vectors, weights)[p]
     leave(policy, slot, policy.traveller)
     enter(policy, slot, target, policy.traveller)
+
+
+@routine
+def place(policy: Clustered, user: Ints) -> int:
+    """A stranger's first cluster is a hash of her id."""
+    return hash_modulo(policy.hasher, view(Object, user), policy.centroids.count)
 
 
 @inline

@@ -37,6 +37,8 @@ class Candidates(Struct):
 
     capacity: int
     in_order: Ints  # 0, 1, 2, ...: the items of a plain matrix
+    widened: Floats  # scratch: features that a call gave as float32
+    widened_room: int  # floats
     named: Ints  # scratch: the slots of the arms that a call names
     means: Floats
     widths: Floats

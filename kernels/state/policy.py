@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from dynucb.kernels.explore.state import Explorer
 from dynucb.kernels.jit.compiling import inline
-from dynucb.kernels.jit.pointers import Floats
+from dynucb.kernels.jit.pointers import Floats, Ints
 from dynucb.kernels.jit.structs import Struct
 from dynucb.kernels.linalg.layout import Model
 from dynucb.kernels.state.candidates import Candidates
@@ -23,6 +23,8 @@ class PolicyState(Struct):
     learn: Callable[["PolicyState", int], None]
     #: `estimate_propensities`, which is compiled only for an explorer that needs it.
     estimate: Callable[["PolicyState", Floats, int], None]
+    #: A stranger's first cluster from her id as a Python object, or -1. See `can_place`.
+    place: Callable[["PolicyState", Ints], int]
 
     dim: int
     alpha: float
@@ -41,8 +43,11 @@ class PolicyState(Struct):
     per_arm: int  # or arms
     reads_arms: int  # whether the model is told its candidates' slots, as owners or as items
     places_strangers: int  # whether a stranger's first cluster depends on her id
+    can_place: int  # and whether `place` is there to tell it
     compact_rows: int  # an owner with no more rows than this holds them in place of a model
     models: Table  # of `Model`
+    rounded: Floats  # a `Rounded` for each of the first owners, if they are arms
+    n_rounded: int
     margin: int  # the most models that one row can take, besides its owner's
     cramped: int  # set by a model that needs other memory before it learns again
 

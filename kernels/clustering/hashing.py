@@ -1,0 +1,108 @@
+"""`validation.stable_hash` of a Python id, for the fast call. It is BLAKE2s, as in RFC 7693."""
+
+from dynucb.kernels.jit.compiling import inline, routine
+from dynucb.kernels.jit.objects import (
+    STR,
+    Bytes,
+    Object,
+    class_of,
+    clear_error,
+    drop,
+    share,
+    text_of,
+    utf8_of,
+)
+from dynucb.kernels.jit.pointers import WORD, Ints, view
+from dynucb.kernels.jit.structs import Struct
+
+BLOCK = 64  # bytes
+_MASK = 2**32 - 1
+_TEXT, _NUMBER = b"si"
+_START = (
+    *(0x6A09E667, 0xBB67AE85, 0x3C6EF372, 0xA54FF53A),
+    *(0x510E527F, 0x9B05688C, 0x1F83D9AB, 0x5BE0CD19),
+)
+_PARAMETERS = 0x01010020  # no key, and a digest of 32 bytes
+#: For each round, the order in which it reads the block's words, a digit for each, in two halves.
+_ORDERS = (
+    *(0x01234567, 0x89ABCDEF, 0xEA489FD6, 0x1C02B753, 0xB8C052FD, 0xAE367194, 0x7931DCBE),
+    *(0x265A40F8, 0x905724AF, 0xE1BC683D, 0x2C6A0B83, 0x4D75FE19, 0xC51FED4A, 0x0763928B),
+    *(0xDB7EC139, 0x50F4862A, 0x6FE9B308, 0xC2D714A5, 0xA2847615, 0xFB9E3CD0),
+)
+
+
+class Hasher(Struct):
+    prefix: Bytes  # the salt and a colon
+    prefix_length: int
+    state: Ints  # scratch: eight words of 32 bits, and then the sixteen of a block
+
+
+@inline
+def rotated(word: int, bits: int) -> int:
+    return (word >> bits | word << (32 - bits)) & _MASK
+
+
+@inline
+def mix(a: int, b: int, c: int, d: int, block: Ints, order: int) -> tuple[int, int, int, int]:
+    """The lowest two digits of `order` name the block's words."""
+    a = (a + b + block[order >> 4 & 15]) & _MASK
+    d = rotated(d ^ a, 16)
+    c = (c + d) & _MASK
+    b = rotated(b ^ c, 12)
+    a = (a + b + block[order & 15]) & _MASK
+    d = rotated(d ^ a, 8)
+    c = (c + d) & _MASK
+    return a, rotated(b ^ c, 7), c, d
+
+
+@routine
+def compress(state: Ints, length: int, is_last: int) -> None:
+    """Take in the block, which ends so many bytes into the text, and clear it."""
+    block = state + 8
+    a0, a1, a2, a3 = state[0], state[1], state[2], state[3]
+    b0, b1, b2, b3 = state[4], state[5], state[6], state[7]
+    c0, c1, c2, c3 = _START[0], _START[1], _START[2], _START[3]
+    d0, d1, d2, d3 = _START[4] ^ length, _START[5], _START[6] ^ is_last * _MASK, _START[7]
+    for step in range(0, len(_ORDERS), 2):
+        columns, diagonals = _ORDERS[step], _ORDERS[step + 1]
+        a0, b0, c0, d0 = mix(a0, b0, c0, d0, block, columns >> 24)
+        a1, b1, c1, d1 = mix(a1, b1, c1, d1, block, columns >> 16)
+        a2, b2, c2, d2 = mix(a2, b2, c2, d2, block, columns >> 8)
+        a3, b3, c3, d3 = mix(a3, b3, c3, d3, block, columns)
+        a0, b1, c2, d3 = mix(a0, b1, c2, d3, block, diagonals >> 24)
+        a1, b2, c3, d0 = mix(a1, b2, c3, d0, block, diagonals >> 16)
+        a2, b3, c0, d1 = mix(a2, b3, c0, d1, block, diagonals >> 8)
+        a3, b0, c1, d2 = mix(a3, b0, c1, d2, block, diagonals)
+    changes = a0 ^ c0, a1 ^ c1, a2 ^ c2, a3 ^ c3, b0 ^ d0, b1 ^ d1, b2 ^ d2, b3 ^ d3
+    for i in range(8):
+        state[i] ^= changes[i]
+        block[i] = block[8 + i] = 0
+
+
+@inline
+def hash_modulo(hasher: Hasher, name: Object, modulus: int) -> int:
+    """The hash of a plain str or int, modulo a number below 2^31. Or -1, for Python to find it."""
+    state, is_text, start = hasher.state, class_of(name) is STR, hasher.prefix_length + 1
+    text = share(name) if is_text else text_of(name)
+    letters = utf8_of(text, state) if text else view(Bytes, 0)
+    if not letters:
+        drop(text)
+        clear_error()
+        return -1
+    length, kind = start + state[0], _TEXT if is_text else _NUMBER
+    for i in range(8):
+        state[i] = _START[i]
+    state[0] ^= _PARAMETERS
+    for i in range(length):
+        if i and i % BLOCK == 0:
+            compress(state, i, 0)
+        byte = letters[i - start] if i >= start else hasher.prefix[i] if i < start - 1 else kind
+        state[8 + (i >> 2 & 15)] |= int(byte) << 8 * (i & 3)
+    compress(state, length, 1)
+    drop(text)
+
+    rest = 0
+    for i in range(WORD):  # The digest's first bytes, as one big-endian number.
+        rest = rest << 8 | state[i >> 2] >> 8 * (i & 3) & 255
+        rest = rest % modulus if i & 3 == 3 else rest
+    return rest
