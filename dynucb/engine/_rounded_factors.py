@@ -1,8 +1,8 @@
-"""The memory for each arm's factor in bfloat16, which kernels fill when they need it."""
+"""The memory for each arm's factor in 16 bits, which kernels fill when they need it."""
 
 from dynucb.engine._memory import lazy_zeros, link
 from dynucb.engine._state import State
-from dynucb.kernels.linalg.bfloat16_bound import rounded_size
+from dynucb.kernels.linalg.int16_bound import rounded_size
 
 _FEATURES = range(32, 1025)  # With fewer, the factors themselves are read about as quickly.
 _MOST_FLOATS = 2**24  # Arms beyond these 128 MB go without.

@@ -7,6 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from dynucb.kernels.jit.int16 import add_pairs
 from dynucb.kernels.jit.pointers import Pointer
 from dynucb.kernels.jit.primitives import INT32, INT64, SINGLE, call_llvm, primitive
 from dynucb.kernels.jit.simd import LANES, REGISTER, Vector, VectorType, shuffle, splat
@@ -45,15 +46,6 @@ def _load(builder: Any, source: Any, bits: int, count: int) -> Any:
     return builder.load(builder.bitcast(source, integers.as_pointer()), align=1)
 
 
-def _add_pairs(builder: Any, sums: Any, codes: Any, pair: Any) -> Any:
-    """sums[i] + codes[2 i] pair[0] + codes[2 i + 1] pair[1], which x86 has an instruction for."""
-    count, wide = 2 * _REGISTER, ir.VectorType(INT32, 2 * _REGISTER)
-    factors = builder.bitcast(splat(builder, pair, _REGISTER), ir.VectorType(ir.IntType(16), count))
-    products = builder.mul(*(builder.sext(each, wide) for each in (codes, factors)))
-    halves = (shuffle(builder, products, products, range(i, count, 2)) for i in (0, 1))
-    return builder.add(sums, builder.add(*halves))
-
-
 @primitive(Lanes, Codes, Levels, int)
 def products_of(builder: Any, codes: Any, factors: Any, n_pairs: Any) -> Any:
     """For each lane, the sum of its codes times the factors: exact, and then rounded once.
@@ -71,7 +63,7 @@ def products_of(builder: Any, codes: Any, factors: Any, n_pairs: Any) -> Any:
             call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), *ahead)
         for i, total in enumerate(sums):
             some = _load(builder, builder.gep(start, [INT64(2 * _REGISTER * i)]), 8, 2 * _REGISTER)
-            builder.store(_add_pairs(builder, builder.load(total), some, pair), total)
+            builder.store(add_pairs(builder, builder.load(total), some, pair), total)
     parts = [builder.load(total) for total in sums]
     while len(parts) > 1:
         halves = zip(parts[::2], parts[1::2], strict=True)

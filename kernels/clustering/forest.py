@@ -10,6 +10,7 @@ from dynucb.kernels.jit.pointers import view
 
 DEEPEST = 64  # steps that are followed toward a root
 TRIED = 16  # neighbours among whom a node looks for a new parent
+TURNS = 8  # nodes of a loose tree that look
 
 
 @inline
@@ -36,13 +37,28 @@ def adopt(graph: Graph, root: int) -> None:
     graph.parents[root] = parent
 
 
+@inline
+def rejoin(graph: Graph, root: int) -> None:
+    """`adopt`. If all her neighbours are in her tree, one of them becomes its root, and tries."""
+    for turn in range(TURNS):
+        adopt(graph, root)
+        node = node_at(graph, root)
+        if graph.parents[root] or not node.degree:
+            return
+        position = turn % node.length
+        while node.neighbours[position] < 0:
+            position = (position + 1) % node.length
+        heir = node.neighbours[position]
+        graph.parents[heir], graph.parents[root], root = 0, heir + 1, heir
+
+
 @routine
 def loose_side(graph: Graph, u: int, v: int) -> Search:
     """`cut_off`, which is asked only if the forest does not show u and v to be connected."""
     for child, parent in (u, v), (v, u):
         if graph.parents[child] == parent + 1:
             graph.parents[child] = 0
-            adopt(graph, child)
+            rejoin(graph, child)
     (near, near_depth), (far, far_depth) = root_of(graph, u), root_of(graph, v)
     if near == far:
         return view(Search, 0)

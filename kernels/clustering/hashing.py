@@ -1,5 +1,7 @@
 """`validation.stable_hash` of a Python id, for the fast call. It is BLAKE2s, as in RFC 7693."""
 
+from typing import Any
+
 from dynucb.kernels.jit.compiling import inline, routine
 from dynucb.kernels.jit.objects import (
     STR,
@@ -13,6 +15,7 @@ from dynucb.kernels.jit.objects import (
     utf8_of,
 )
 from dynucb.kernels.jit.pointers import WORD, Ints, view
+from dynucb.kernels.jit.primitives import INT32, INT64, call_llvm, primitive
 from dynucb.kernels.jit.structs import Struct
 
 BLOCK = 64  # bytes
@@ -37,21 +40,23 @@ class Hasher(Struct):
     state: Ints  # scratch: eight words of 32 bits, and then the sixteen of a block
 
 
-@inline
-def rotated(word: int, bits: int) -> int:
-    return (word >> bits | word << (32 - bits)) & _MASK
+@primitive(int, int, int)
+def rotated(builder: Any, *numbers: Any) -> Any:
+    """The lowest 32 bits of a word, rotated to the right by so many."""
+    word, bits = (builder.trunc(number, INT32) for number in numbers)
+    return builder.zext(call_llvm(builder, "llvm.fshr.i32", INT32, word, word, bits), INT64)
 
 
 @inline
 def mix(a: int, b: int, c: int, d: int, block: Ints, order: int) -> tuple[int, int, int, int]:
-    """The lowest two digits of `order` name the block's words."""
-    a = (a + b + block[order >> 4 & 15]) & _MASK
+    """The lowest two digits of `order` name the block's words. Higher bits than 32 are noise."""
+    a = a + b + block[order >> 4 & 15]
     d = rotated(d ^ a, 16)
-    c = (c + d) & _MASK
+    c = c + d
     b = rotated(b ^ c, 12)
-    a = (a + b + block[order & 15]) & _MASK
+    a = a + b + block[order & 15]
     d = rotated(d ^ a, 8)
-    c = (c + d) & _MASK
+    c = c + d
     return a, rotated(b ^ c, 7), c, d
 
 
@@ -75,7 +80,7 @@ def compress(state: Ints, length: int, is_last: int) -> None:
         a3, b0, c1, d2 = mix(a3, b0, c1, d2, block, diagonals)
     changes = a0 ^ c0, a1 ^ c1, a2 ^ c2, a3 ^ c3, b0 ^ d0, b1 ^ d1, b2 ^ d2, b3 ^ d3
     for i in range(8):
-        state[i] ^= changes[i]
+        state[i] ^= changes[i] & _MASK
         block[i] = block[8 + i] = 0
 
 

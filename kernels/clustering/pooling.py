@@ -15,8 +15,9 @@ import math
 from dynucb.kernels.jit.compiling import inline, routine
 from dynucb.kernels.jit.pointers import Floats, Singles, Vectors, view
 from dynucb.kernels.jit.simd import LANES, zeros
+from dynucb.kernels.linalg.factor import remove_earlier
 from dynucb.kernels.linalg.float32_bound import bound_in_float32, is_worth_bounding
-from dynucb.kernels.linalg.layout import Model, panel_count, panel_of
+from dynucb.kernels.linalg.layout import BLOCK, Model, panel_count, panel_of
 from dynucb.kernels.linalg.posterior import add_draw, score_by
 from dynucb.kernels.linalg.products import solve, trace_of_inverse, variance_of
 from dynucb.kernels.linalg.sums import sum_at, trace_of_gram
@@ -139,16 +140,17 @@ def sample_pooled(
 @routine
 def write_message(policy: Pooled, own: Model) -> None:
     """Set the sums of `policy.message` to A, with h as their last row."""
-    dim, ridge, message, column = policy.dim, own.ridge, policy.message, policy.work
-    for i in range(dim):
-        entries = view(Floats, panel_of(own.lower, dim, i >> 3)) + (i & 7)
-        for k in range(i, dim):
-            column[k] = ridge * own.diagonal[k] * entries[LANES * k]
-        for p in range((i >> 3) + 1):
-            panel, total = panel_of(own.lower, dim, p), zeros()
-            for k in range(i, dim):
-                total -= column[k] * panel[k]
-            panel_of(message.sums, dim + 1, p)[i] = ridge * total
+    dim, ridge, message, scaled = policy.dim, own.ridge, policy.message, policy.work
+    for q in range(panel_count(dim)):
+        for k in range(LANES * q, dim):
+            view(Vectors, scaled)[k] = ridge * own.diagonal[k] * panel_of(own.lower, dim, q)[k]
+        for row in range(LANES * q, min(LANES * q + LANES, dim), BLOCK):
+            for p in range(q + 1):
+                rows, panel = (zeros(), zeros(), zeros(), zeros()), panel_of(own.lower, dim, p)
+                rows = remove_earlier(rows, panel, scaled + (row & 7), row, dim)
+                for i in range(BLOCK):
+                    if row + i < dim:
+                        panel_of(message.sums, dim + 1, p)[row + i] = ridge * rows[i]
     for i in range(dim):
         sum_at(message, i, i)[0] = max(sum_at(message, i, i)[0] + ridge, 0.0)
     for p in range(panel_count(dim + 1)):

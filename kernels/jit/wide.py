@@ -45,6 +45,14 @@ def add_halves(builder: Any, wide: Any) -> Any:
     return builder.fadd(*(shuffle(builder, wide, wide, range(i, i + LANES)) for i in (0, LANES)))
 
 
+@primitive(float, Wide)
+def wide_sum(builder: Any, wide: Any) -> Any:
+    """The sum of the lanes."""
+    while half := wide.type.count // 2:
+        wide = builder.fadd(*(shuffle(builder, wide, wide, range(i, i + half)) for i in (0, half)))
+    return builder.fpext(builder.extract_element(wide, INT32(0)), REGISTER.element)
+
+
 @primitive(Vector, *[Narrow] * LANES)
 def narrow_sums(builder: Any, *rows: Any) -> Any:
     """Lane i of the result is the sum of the lanes of argument i."""

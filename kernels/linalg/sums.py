@@ -20,8 +20,10 @@ def diagonal_sum(model: Model, j: int) -> float:
 @routine
 def trace_of_gram(model: Model) -> float:
     total = 0.0
-    for j in range(model.dim):
-        total += diagonal_sum(model, j)
+    for first in range(0, model.dim, LANES):
+        corner = sum_at(model, first, first)
+        for i in range(min(LANES, model.dim - first)):
+            total += corner[(LANES + 1) * i]
     return total
 
 

@@ -2,12 +2,11 @@
 
 import math
 
-from dynucb.kernels.jit.bfloats import Narrows
 from dynucb.kernels.jit.compiling import inline, routine
 from dynucb.kernels.jit.loads import within
-from dynucb.kernels.jit.pointers import Floats, Vectors, view
+from dynucb.kernels.jit.pointers import Floats, ShortInts, Vectors, view
 from dynucb.kernels.jit.simd import LANES, lane_sum, zeros
-from dynucb.kernels.linalg.bfloat16_bound import (
+from dynucb.kernels.linalg.int16_bound import (
     Rounded,
     rough_width,
     round_factor,
@@ -103,25 +102,24 @@ def tighten(policy: PolicyState, candidates: Candidates, favourite: int) -> int:
         running += scores[i] >= level
     if running <= FEW:
         return favourite
-    x, length, highest = view(Narrows, policy.work + LANES * panel_count(dim + 1)), -1.0, -math.inf
-    for step in range(count):
-        i = count - 1 - step if candidates.backward else step
+    x, x_step, highest = view(ShortInts, policy.work + LANES * panel_count(dim + 1)), 0.0, -math.inf
+    for turn in range(count):
+        i = count - 1 - turn if candidates.backward else turn
         slot = candidates.arms[candidates.items[i]]
         if scores[i] >= level and 0 <= slot < policy.n_rounded:
-            if candidates.stride or length < 0.0:
+            if candidates.stride or x_step == 0.0:
                 load_row(policy, candidates, i)
-                round_row(x, policy.work, dim)
                 length = math.sqrt(dot_row(policy, policy.work)) + UNDERFLOW
+                x_step = round_row(x, policy.work, dim, length)
             rounded = view(Rounded, policy.rounded + slot * rounded_size(dim))
-            model, stamp = arm_model(policy, slot), owner_at(policy, slot).n_rows + 1
+            stamp = owner_at(policy, slot).n_rows + 1
             if rounded.stamp != stamp:
-                round_factor(rounded, model)
+                round_factor(rounded, arm_model(policy, slot))
                 rounded.stamp = stamp
-            width, error = rough_width(rounded, model, x), rounded.error * length
-            most = means[i] + SLACK * policy.alpha * (width + error)
+            width, error = rough_width(rounded, dim, x, x_step)
+            most = means[i] + policy.alpha * (width + error)
             if most < scores[i]:
-                least = means[i] + policy.alpha * (width - error)
-                scores[i], level = most, max(level, least)
+                scores[i], level = most, max(level, means[i] + policy.alpha * (width - error))
         favourite, highest = i if scores[i] > highest else favourite, max(highest, scores[i])
     return favourite
 
