@@ -5,7 +5,7 @@ import pytest
 
 from benches.peers import report
 from benches.peers.contender import MODES
-from benches.peers.contenders.dynucb import Dynucb
+from benches.peers.contenders.dynucb import Dynucb, WithoutShortCut
 from benches.peers.contenders.numpy import NumPy
 from benches.peers.learning import NotLearning
 from benches.peers.timing import Effort, Race, race
@@ -57,11 +57,13 @@ def test_a_loss_is_reported_against_the_fastest_rival():
     class Peer(NumPy):
         name, is_peer = "Peer", True
 
-    seconds = {Dynucb: 2.0, NumPy: 1.0, Peer: 30.0}
+    seconds = {Dynucb: 2.0, WithoutShortCut: 6.0, NumPy: 1.0, Peer: 30.0}
     races = [Race(mode, WORKLOADS[0], seconds) for mode in MODES]
     assert [(figure.value, figure.is_met) for figure in report.figures(races)] == [
-        (15, False),
+        (5, False),
+        (5, True),
         (15, True),
+        (15, False),
         (0.5, True),
         (0.5, False),
         (0.5, True),

@@ -31,6 +31,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
 QUICK = Effort(turns=3, seconds=0.1, trained_rows=10_000, fitted_rows=10_000)
 KINDS = (
     dynucb.Dynucb,
+    dynucb.WithoutShortCut,
     numpy.NumPy,
     mabwiser.Mabwiser,
     contextualbandits.Policy,
@@ -60,7 +61,8 @@ def main() -> int:
                 _, unit, scale = report.MEASURES[race.mode]
                 print(f"\n{race.mode} {race.workload} ({unit})")
                 for kind, seconds in race.seconds.items():
-                    print(f"  {kind.name:26}{report.rounded(scale * seconds):>9}", flush=True)
+                    label = kind.name + report.remarks(kind)
+                    print(f"  {label:38}{report.rounded(scale * seconds):>9}", flush=True)
     except NotLearning as error:
         print(error, file=sys.stderr)
         return 2

@@ -40,7 +40,7 @@ def _panel(ax: Axes, race: Race, kinds: Sequence[type[Contender]], scale: float)
     for y, kind in enumerate(kinds):
         if kind in race.seconds:
             time = scale * race.seconds[kind]
-            colour = OURS if kind is Dynucb else PEER if kind.is_peer else OTHER
+            colour = OURS if issubclass(kind, Dynucb) else PEER if kind.is_peer else OTHER
             ax.plot([ours, time], [y, y], "-o", color=colour, markevery=[1], linewidth=1)
             label, at = rounded(time) + "*" * is_workaround(kind, race), (max(time, ours), y)
             ax.annotate(label, at, (6, 0), textcoords="offset points", va="center", size="small")

@@ -25,6 +25,8 @@ class Contender:
     package: ClassVar[str]
     is_peer: ClassVar[bool] = True
     is_linucb: ClassVar[bool] = True
+    #: Whether it must show that it learns. Only a second entry of ours need not.
+    is_checked: ClassVar[bool] = True
     #: Anything else that a reader of the tables should know.
     remark: ClassVar[str] = ""
     #: For each mode, the names of the workloads that it enters.

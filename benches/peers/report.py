@@ -11,7 +11,7 @@ from typing import NamedTuple
 from threadpoolctl import threadpool_info
 
 from benches.peers.contender import MODES, Contender, Mode
-from benches.peers.contenders.dynucb import Dynucb
+from benches.peers.contenders.dynucb import Dynucb, WithoutShortCut
 from benches.peers.contenders.numpy import NumPy
 from benches.peers.timing import BATCH, Effort, Race
 from benches.targets.measure import Figure
@@ -35,20 +35,33 @@ class Target(NamedTuple):
     rivals: str
     includes: Callable[[type[Contender]], bool]
     least: float | None
+    ours: type[Contender] = Dynucb
 
     def against(self, race: Race) -> tuple[type[Contender], Figure]:
-        rival = min(filter(self.includes, race.seconds), key=race.seconds.__getitem__)
-        name = f"{race.mode} {race.workload.name}, {self.rivals}: {rival.name}"
-        return rival, Figure(name, race.seconds[rival] / race.seconds[Dynucb], "times", self.least)
+        others = [k for k in race.seconds if self.includes(k) and not issubclass(k, Dynucb)]
+        rival = min(others, key=race.seconds.__getitem__)
+        name = f"{race.mode} {race.workload.name}{remarks(self.ours)}, {self.rivals}: {rival.name}"
+        ratio = race.seconds[rival] / race.seconds[self.ours]
+        return rival, Figure(name, ratio, "times", self.least)
+
+
+def _is_peer(kind: type[Contender]) -> bool:
+    return kind.is_peer
+
+
+def _is_peers_linucb(kind: type[Contender]) -> bool:
+    return kind.is_peer and kind.is_linucb
 
 
 TARGETS = (
-    Target("round", "the fastest peer's LinUCB", lambda kind: kind.is_peer and kind.is_linucb, 20),
-    Target("round", "the fastest peer", lambda kind: kind.is_peer, 10),
+    Target("round", "the fastest peer", _is_peer, 6, WithoutShortCut),
+    Target("round", "the fastest peer's LinUCB", _is_peers_linucb, None, WithoutShortCut),
+    Target("round", "the fastest peer", _is_peer, 10),
+    Target("round", "the fastest peer's LinUCB", _is_peers_linucb, 40),
     Target("round", "the NumPy loop", lambda kind: kind is NumPy, None),
-    Target("batch", "the fastest peer or NumPy", lambda kind: kind is not Dynucb, 1.5),
-    Target("batch", "the fastest LinUCB", lambda kind: kind is not Dynucb and kind.is_linucb, None),
-    Target("fit", "the fastest peer or NumPy", lambda kind: kind is not Dynucb, 1),
+    Target("batch", "the fastest peer or NumPy", lambda kind: True, 1.5),
+    Target("batch", "the fastest LinUCB", lambda kind: kind.is_linucb, None),
+    Target("fit", "the fastest peer or NumPy", lambda kind: True, 1),
 )
 
 
@@ -125,7 +138,7 @@ def _ratios(races: Sequence[Race]) -> Iterator[list[str]]:
             verdict = f", **{' and '.join(faults)}**" if faults else ""
             cells.append(f"{rounded(figure.value)} ({rival.name}){verdict}")
         least = f"{target.least:g}" if target.least else "None"
-        yield [MEASURES[target.mode][0], target.rivals, *cells, least]
+        yield [MEASURES[target.mode][0] + remarks(target.ours), target.rivals, *cells, least]
 
 
 def _times(races: Sequence[Race], kinds: Sequence[type[Contender]]) -> Iterator[list[str]]:

@@ -132,7 +132,8 @@ def race(kinds: Sequence[type[Contender]], mode: Mode, workload: Workload, effor
                 times[runners[i]].append(seconds / units)
 
     for runner in runners:
-        runner.check(mode, world)
+        if runner.contender.is_checked:
+            runner.check(mode, world)
     return Race(mode, workload, {type(r.contender): statistics.median(times[r]) for r in runners})
 
 

@@ -21,9 +21,7 @@ AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
 def measure(data: Path | None) -> Iterator[Figure]:
     if data and (folder := data.resolve().with_name("prototype")).is_dir():
         ratio = against_prototype(folder, stream_of(data))
-        yield Figure(
-            "simulate, DynUCB: its speed against the prototype's", ratio, "times", 1 / 0.85
-        )
+        yield Figure("simulate, DynUCB: speed against the prototype", ratio, "times", 1 / 0.85)
     command = [sys.executable, "-m", __name__, *([str(data)] if data else [])]
     ratio = float(subprocess.check_output(command, env=os.environ | AVX2))
     yield Figure("Speed against NumPy: simulate, DynUCB, for AVX2", ratio, "times", 15)

@@ -5,7 +5,7 @@ Centroids lie eight to a group, one in each lane: vector j of a group is coordin
 
 import math
 
-from dynucb.kernels.jit.compiling import has_avx512, inline, routine
+from dynucb.kernels.jit.compiling import inline, routine
 from dynucb.kernels.jit.pointers import Floats, Vectors, view
 from dynucb.kernels.jit.simd import (
     LANES,
@@ -24,7 +24,6 @@ from dynucb.kernels.linalg.update import dot
 
 #: Distances this close, beside the lengths involved, differ only by rounding. They are a tie.
 TIE = 1e-12
-HAS_QUICK_MASKS = has_avx512()
 
 
 class Centroids(Struct):
@@ -36,18 +35,11 @@ class Centroids(Struct):
 
 @inline
 def set_centroid(centroids: Centroids, k: int, point: Floats, scale: float) -> None:
-    """Centroid k = scale * point.
-
-    Whole vectors are stored, or the next search would stall. But they are masked stores, which
-    before AVX-512 cost more than the stall.
-    """
+    """Centroid k = scale * point. Whole vectors are stored, or the next search would stall."""
     dim, lane = centroids.dim, one_hot(k & 7)
     group = view(Vectors, centroids.groups) + (k >> 3) * dim
     for j in range(dim):
-        if HAS_QUICK_MASKS:
-            group[j] = where_greater(lane, zeros(), scale * broadcast(point[j]), group[j])
-        else:
-            view(Floats, group + j)[k & 7] = scale * point[j]
+        group[j] = where_greater(lane, zeros(), scale * broadcast(point[j]), group[j])
 
 
 @routine

@@ -124,6 +124,11 @@ def _greater(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
+def _opaque(builder: Any, vector: Any) -> Any:
+    """LLVM turns a load, a choice and a store into a masked store, which is very slow on Zen 3."""
+    return call_llvm(builder, "llvm.arithmetic.fence.v8f64", REGISTER, vector)
+
+
 def _fold(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
     for half in 4, 2, 1:
         low = shuffle(builder, vector, vector, range(half))
@@ -166,7 +171,8 @@ def maximum(builder: Any, left: Any, right: Any) -> Any:
 @primitive(Vector, Vector, Vector, Vector, Vector)
 def where_greater(builder: Any, left: Any, right: Any, chosen: Any, otherwise: Any) -> Any:
     """`chosen` in the lanes where left > right, and `otherwise` in the rest."""
-    return builder.select(builder.fcmp_ordered(">", left, right), chosen, otherwise)
+    is_greater = builder.fcmp_ordered(">", left, right)
+    return _opaque(builder, builder.select(is_greater, chosen, otherwise))
 
 
 @primitive(float, Vector)
@@ -247,7 +253,7 @@ def lowest_bit(builder: Any, bits: Any) -> Any:
 def keep_first(builder: Any, vector: Any, count: Any, filler: Any) -> Any:
     """The first `count` lanes, and `filler` in the others."""
     kept = compare_lane_numbers(builder, "<", count)
-    return builder.select(kept, vector, splat(builder, filler))
+    return _opaque(builder, builder.select(kept, vector, splat(builder, filler)))
 
 
 @primitive(int, Vector, float)

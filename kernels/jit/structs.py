@@ -48,6 +48,10 @@ class _StructClass(type(ctypes.Structure), Viewable):  # type: ignore[misc]
             for name, annotation in inspect.get_annotations(cls).items()
         ]
         cls.numba_type = StructType(cls)
+        # Without a GIL, threads would contend to count their references to the fields.
+        if defer := getattr(ctypes.pythonapi, "PyUnstable_Object_EnableDeferredRefcount", None):
+            for name, *_ in cls._fields_:
+                defer(ctypes.py_object(vars(cls)[name]))
 
 
 if TYPE_CHECKING:

@@ -1,8 +1,8 @@
 """Bound a width from a copy of the factor in 16-bit integers, which takes a quarter of the memory.
 
 With a model for each arm, a choice is bound by the reading of all their factors. A width is |V x|,
-where V = D^(1/2) W. Let S be the length of V's longest row. V is rounded in steps of S / LEVELS, and
-x in steps of |x| / LEVELS, so no sum overflows. The first moves a width by at most
+where V = D^(1/2) W. Let S be the length of V's longest row. V is rounded in steps of S / LEVELS,
+and x in steps of |x| / LEVELS, so no sum overflows. The first moves a width by at most
 sqrt(dim (dim + 1) / 8) S |x| / LEVELS, and the second by about dim S |x| / (2 LEVELS).
 
 V is stored in bands of sixteen rows, each with the columns up to its last row.

@@ -3,7 +3,8 @@ import pytest
 
 from dynucb import engine
 from dynucb.engine._memory import address_of
-from dynucb.kernels.clustering.graph import Graph, cut, cut_off, node_at
+from dynucb.kernels.clustering.forest import loose_side
+from dynucb.kernels.clustering.graph import Graph, cut, node_at
 from dynucb.kernels.jit.compiling import entry
 from dynucb.kernels.jit.pointers import Ints
 from dynucb.policies import _edges
@@ -15,7 +16,7 @@ def _delete(graph: Graph, u: int, v: int, n: int, loose: Ints) -> int:
     while node.neighbours[position] != v:
         position += 1
     cut(graph, u, position, n)
-    side = cut_off(graph, u, v)
+    side = loose_side(graph, u, v)
     if not side:
         return 0
     for i in range(side.count):
@@ -24,18 +25,22 @@ def _delete(graph: Graph, u: int, v: int, n: int, loose: Ints) -> int:
 
 
 def reachable(linked, start):
-    return set(
-        np.flatnonzero(np.linalg.matrix_power(linked | np.eye(len(linked), dtype=bool), 64)[start])
-    )
+    found, count = np.arange(len(linked)) == start, 0
+    while count < (count := found.sum()):
+        found |= linked[found].any(axis=0)
+    return set(np.flatnonzero(found))
+
+
+def ladder(n, seed):
+    """Its trees are deeper than the forest follows."""
+    return np.array([(u, v) for u in range(n) for v in (u + 1, u + 2) if v < n])
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_deleting_an_edge_finds_exactly_what_comes_loose(seed):
-    n, random = 30, np.random.default_rng(seed)
-    edges, graph = (
-        _edges.random_edges(n, seed),
-        engine.Graph(engine.State(engine.Kernel("club"), "user", 1, 0, 1, 0), extra=0),
-    )
+@pytest.mark.parametrize(("n", "make"), [(30, _edges.random_edges), (150, ladder)])
+def test_deleting_an_edge_finds_exactly_what_comes_loose(n, make, seed):
+    edges, random = make(n, seed), np.random.default_rng(seed)
+    graph = engine.Graph(engine.State(engine.Kernel("club"), "user", 1, 0, 1, 0), extra=0)
     graph.reserve(n)
     graph.replace(_edges.sparse(n, edges), np.arange(n))
     linked, loose = np.zeros((n, n), bool), np.zeros(n, np.int64)
@@ -47,3 +52,5 @@ def test_deleting_an_edge_finds_exactly_what_comes_loose(seed):
         sides = reachable(linked, u), reachable(linked, v)
         assert set(loose[:count]) in ([set()] if sides[0] == sides[1] else sides)
         np.testing.assert_array_equal(graph.edges(n), np.argwhere(np.triu(linked)))
+        children = np.flatnonzero(graph._parents)
+        assert linked[children, graph._parents[children] - 1].all()

@@ -9,11 +9,14 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numba.core.errors import TypingError
 
 import dynucb
 from dynucb.engine import _fast_call, _index
 from dynucb.kernels.jit import objects
+from dynucb.validation import stable_hash
 from tests.policies.kinds import (
     BY_ARM,
     USERS,
@@ -72,6 +75,102 @@ def test_usual_input_needs_no_care(kind, reward, monkeypatch):
     assert policy.n_updates == 34
 
 
+ARRAYS = [
+    np.arange(5)[::-1].copy(),
+    np.arange(5, dtype=np.int32),
+    np.array([4, "new", 0, 2, 2], object),
+    np.array(["a", "", "é\U0001f600", "a\0b", "longest"]),
+]
+
+
+@every_policy
+@pytest.mark.parametrize("arms", ARRAYS, ids=lambda arms: str(arms.dtype))
+@pytest.mark.filterwarnings("ignore:.*(looks like|both)")
+def test_float32_and_arrays_of_ids_need_no_care_and_change_nothing(kind, arms, monkeypatch):
+    quick, plain = warm(kind), warm(kind)
+    with monkeypatch.context() as patch:
+        for t in range(12):
+            singles = offer(t).astype(np.float32)
+            patch.delattr(dynucb.Policy, "_select_with_lock")
+            one = quick.select(singles, "ann", arms)
+            other = plain.select(singles.astype(float), "ann", arms.tolist())
+            patch.undo()
+            assert (repr(one), type(one.arm)) == (repr(other), type(other.arm))
+            quick.update(one, 0.25)
+            plain.update(other, 0.25)
+    assert state_of(quick) == state_of(plain)
+
+
+@pytest.mark.parametrize(
+    "arms",
+    [
+        np.arange(10)[::2],
+        np.arange(5, dtype=">i8"),
+        np.arange(5, dtype=np.uint8),
+        np.array(list("abcdefghij"))[::2],
+    ],
+)
+def test_other_arrays_of_ids_are_read_with_care(arms):
+    decision = warm("shared").select(offer(), arms=arms)
+    assert decision.arm == arms.tolist()[decision.index]
+
+
+def test_one_string_of_a_strided_array_is_read_whole_and_alone():
+    arms = np.array(["ab", "cd", "ef"])[::2][:1]
+    assert warm("shared").select(offer()[:1], arms=arms).arm == "ab"
+
+
+@pytest.mark.parametrize(
+    "arms", [np.zeros((1, 5), int), np.ones(5) / 2, np.array([1, 2, 3, 4, None]), np.arange(4)]
+)
+def test_a_bad_array_of_ids_is_refused(arms):
+    with pytest.raises((TypeError, ValueError), match="arms"):
+        warm("shared").select(offer(), arms=arms)
+
+
+@every_policy
+@pytest.mark.parametrize("user", ["ann", "a stranger"])
+def test_predict_gives_the_same_both_ways_in_arrays_of_its_own(kind, user):
+    policy = warm(kind)
+    careful = policy.predict(offer(), user, NAMES)
+    quick = policy.predict(offer(), user, NAMES)
+    policy.predict(offer(1), user, NAMES)
+    assert type(quick) is dynucb.Prediction
+    np.testing.assert_array_equal(quick, careful)
+    with pytest.raises(ValueError, match="nan"):
+        policy.predict(offer() * np.nan, user, NAMES)
+
+
+def test_a_second_predict_needs_no_care(monkeypatch):
+    policy = warm("mean")
+    first = policy.predict(offer(), "ann")
+    monkeypatch.delattr(dynucb.Policy, "_predict_with_lock")
+    np.testing.assert_array_equal(policy.predict(offer(), "ann"), first)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(
+    st.integers(-(2**100), 2**100) | st.text(max_size=8) | st.text(min_size=35, max_size=140),
+    st.integers(1, 200),
+    st.integers(0, 2**32),
+)
+def test_the_fast_call_places_a_stranger_by_the_hash_of_her_id(user, n_clusters, seed):
+    policy, features = dynucb.DynUCB(1, n_clusters=n_clusters, seed=seed), np.ones((1, 1))
+    policy.update(policy.select(features, "x" * 200 if type(user) is str else 2**101), 0.0)
+    assert policy._fast.update(policy._fast.select(features, user, None), 0.0, 1.0)
+    assert policy.cluster_of(user) == stable_hash(user, policy._engine.state.salt) % n_clusters
+
+
+def test_given_first_clusters_and_odd_text_are_left_to_python():
+    features = np.ones((1, 1))
+    for given_clusters, user in ({"bo": 7}, "bo"), (None, "\ud800"):
+        policy = dynucb.DynUCB(1, initial_clusters=given_clusters, seed=0)
+        policy.update(policy.select(features, "ann"), 0.0)
+        first = policy.cluster_of(user)
+        policy.update(policy.select(features, user), 0.0)
+        assert policy.cluster_of(user) == first
+
+
 def test_numbered_arms_that_came_out_of_order_need_no_care(monkeypatch):
     policy = dynucb.LinUCB(1, per="arm", alpha=0).learn([[1]] * 3, [3, 1, 2], arms=[2, 0, 1])
     offers = np.ones(1), np.ones((4, 1))
@@ -112,6 +211,9 @@ def test_calls_neither_leak_references_nor_drop_them(kind):
         for i in range(2000):
             policy.update(policy.select(features, np.int64(1000) if i % 2 else user, arms), reward)
             if i % 5 == 0:
+                policy.predict(features, user, arms)
+                policy.select(features, f"stranger {i}", np.array(arms))
+                policy.select(features, 10**6 + i, np.array(arms, object))
                 with contextlib.suppress(ValueError):
                     policy.select(bad, user, arms)
         gc.collect()
