@@ -12,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo warm test test-avx2 test-hosts lint test-install targets targets-hosts bench clean
 .PHONY: bench-quick bench-history docs peers targets-bandit test-platforms test-free-threads
-.PHONY: targets-free-threads test-deployment
+.PHONY: targets-free-threads test-deployment peers-tables
 
 demo: .venv-demo/ready
 	.venv-demo/bin/dynucb demo
@@ -75,15 +75,15 @@ docs: .venv/ready
 test-install:
 	PYTHON=$(PYTHON) bash .ci/install
 
-# The figures of docs/performance.md. DATA is the folder that holds LastFM and Delicious.
+# The figures of docs/explanation/performance.md. DATA is the folder that holds LastFM and Delicious.
 targets: .venv/ready
 	$(DEV)/python -m benches.targets $(if $(DATA),--data $(DATA))
 
-# The figures of docs/bandit.md. TABLES is a folder of CSV files whose last column is the label.
+# The figures of docs/explanation/bandit.md. TABLES is a folder of CSV files whose last column is the label.
 targets-bandit: .venv-peers/ready
 	.venv-peers/bin/python -m benches.bandit $(if $(TABLES),--tables $(TABLES))
 
-# The figures of docs/coming-from.md.
+# The figures of docs/reference/other-libraries.md.
 targets-hosts: .venv-hosts/ready
 	.venv-hosts/bin/python -m benches.targets --only compat
 
@@ -91,9 +91,13 @@ targets-hosts: .venv-hosts/ready
 targets-free-threads: .venv-platforms/3.14t/python
 	$< -m benches.targets --only free-threads
 
-# The tables and the chart against other libraries, written into docs/performance.md and recommender.md.
+# The tables and the chart against other libraries, written into docs/explanation/performance.md and recommender.md.
 peers: .venv-peers/ready
 	.venv-peers/bin/python -m benches.peers
+
+# The README's picture. TABLES is as for targets-bandit.
+peers-tables: .venv-peers/ready
+	.venv-peers/bin/python -m benches.peers.tables $(TABLES)
 
 # The checkout against main, or against BASE. It fails on a regression. BENCH=regex picks a subset.
 bench: .venv/ready

@@ -1,4 +1,4 @@
-"""The figures of docs/bandit.md, each beside its target. The exit code is 1 if any is missed.
+"""The figures of docs/explanation/bandit.md, each beside its target. A miss exits with 1.
 
 python -m benches.bandit --tables FOLDER
 
@@ -88,12 +88,12 @@ def clicks(_: object) -> Iterator[Figure]:
         yield Figure(f"{shape}: Bandit against the tuned one, ±{error:.1f}", share, "%", least=98)
 
 
-def play_vowpal_wabbit(world: Visits) -> None:
+def play_vowpal_wabbit(world: Visits, options: str = "") -> list[int]:
     """Each row becomes text once, and is parsed once, for both `predict` and `learn`."""
     from vowpalwabbit import Workspace
 
-    count, draw = world.means.shape[1], Random(0).random
-    workspace = Workspace(f"--cb_explore {count} --quiet")
+    count, draw, picks = world.means.shape[1], Random(0).random, []
+    workspace = Workspace(f"--cb_explore {count} --quiet {options}")
     kind = workspace.get_prediction_type()
     for row, paid in zip(world.rows, world.rewards, strict=True):
         words = [f"{k}={v}" if type(v) is str else f"{k}:{v}" for k, v in row.items() if v == v]
@@ -104,6 +104,8 @@ def play_vowpal_wabbit(world: Visits) -> None:
         example.set_test_only(False)
         workspace.learn(example)
         workspace.finish_example(example)
+        picks.append(pick)
+    return picks
 
 
 def call_times(world: Visits) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Print the table of docs/confidence.md: how often 95% bounds hold the truth, under own choices.
+"""Print the table of docs/explanation/confidence.md: how often 95% bounds hold the truth.
 
 Run it as `python -m benches.coverage`. Words after that pick the rows whose titles hold them.
 """

@@ -1,4 +1,4 @@
-"""Print the tables of docs/items-and-friends.md: what item effects and friends earn, and cost.
+"""Print the tables of docs/explanation/items-and-friends.md: what they earn, and cost.
 
 Run it as `python -m benches.effects FOLDER`, with the folder that holds the public data.
 """

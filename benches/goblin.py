@@ -1,4 +1,4 @@
-"""Print GOBLin's tables in docs/friends.md: how close it comes to the paper's matrix, and its cost.
+"""Print the tables of docs/explanation/goblin.md: how close it comes to its paper, and its cost.
 
 Run it as `python -m benches.goblin FOLDER`, with the folder that holds the public data. One of the
 words "accuracy", "rewards" and "speed" after that picks a table.

@@ -1,4 +1,4 @@
-"""The figures of docs/ledger.md, each beside its target. The exit code is 1 if any is missed.
+"""The figures of docs/explanation/ledger.md, each beside its target. A miss exits with 1.
 
 python -m benches.ledger [--only cost growth kills delay holding coverage]
 """

@@ -1,4 +1,6 @@
-"""The figures of docs/robustness.md: python -m benches.robustness [traffic | change | coverage]
+"""The figures of docs/explanation/robustness.md.
+
+python -m benches.robustness [traffic | change | coverage]
 
 `change` includes LastFM and Delicious if --data names their folder.
 """

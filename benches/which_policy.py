@@ -1,4 +1,4 @@
-"""Print the table of docs/which-policy.md: every policy, at its defaults and tuned, in every world.
+"""Print the table of docs/explanation/which-policy.md: every policy, at its defaults and tuned.
 
 Run it as `python -m benches.which_policy FOLDER`, with the folder that holds the public data.
 """

@@ -1,4 +1,4 @@
-"""A policy behind HTTP, on a `Ledger`. ledger.md describes it. Start any number of workers:
+"""A policy behind HTTP, on a `Ledger`. how-to/serve.md describes it. Start any number of workers:
 
 uvicorn --app-dir docs --factory service:create_app --workers 4
 """

@@ -24,14 +24,23 @@ def data(tmp_path, monkeypatch):
     return ["--data", "data"]
 
 
-def test_the_demo_prints_rewards_and_speeds(capsys):
+def test_the_demo_shows_a_bandit_pulling_away_from_a_uniform_choice(capsys):
     assert main(["demo"]) == 0
-    out, err = capsys.readouterr()
+    out = capsys.readouterr().out
+    lines = re.findall(r"^ +[\d,]+ +([\d.]+)% +([\d.]+)%  #+$", out, re.MULTILINE)
+    uniform, learned = ([float(line[i]) for line in lines] for i in (0, 1))
+    assert learned[-1] > 1.2 * learned[0]
+    assert learned[-1] > 1.8 * uniform[-1]
+    assert re.findall(r"\d+ +\d+ +([a-z]+) *$", out, re.M) == ["app", "lunch", "newsletter", "sale"]
+
+
+def test_the_demo_of_the_papers_prints_rewards_and_speeds(capsys):
+    assert main(["demo", "--papers"]) == 0
+    out = capsys.readouterr().out
     rows = re.findall(r"^ (\S.*?)  +([\d,]+)  +[\d,]+ *$", out, re.MULTILINE)
     rewards = {name: int(reward.replace(",", "")) for name, reward in rows}
     assert rewards["DynUCB"] > rewards["LinUCB, a model per user"] > 5000
     assert rewards["LinUCB"] > 8000 > 2000 > max(rewards["Uniform"], rewards["Popularity"])
-    assert "compiles" in err
 
 
 def test_reproduce_prints_and_writes_both_papers(data, tmp_path, capsys):

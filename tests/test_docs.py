@@ -14,9 +14,9 @@ from tests.shared_data import SHARED_DATA
 
 ROOT = Path(__file__).parents[1]
 SNIPPET = re.compile(r"(<!-- needs: lastfm -->\n+)?```python\n(.*?)```", re.DOTALL)
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # What needs Ray is run by distributed/test_examples.py.
-RUNNABLE = [p for p in PAGES if SNIPPET.search(p.read_text()) and p.name != "scaling.md"]
+RUNNABLE = [p for p in PAGES if SNIPPET.search(p.read_text()) and p.name != "distributed.md"]
 MODULES = ["dynucb"] + [
     module.name
     for module in pkgutil.walk_packages(dynucb.__path__, "dynucb.")
@@ -30,7 +30,7 @@ def _scratch_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
 
 
-@pytest.mark.parametrize("page", RUNNABLE, ids=lambda p: p.name)
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda p: str(p.relative_to(ROOT)))
 def test_the_snippets_of_a_page_run(page):
     lastfm, namespace = SHARED_DATA / "hetrec2011-lastfm-2k", {}
     if lastfm.is_dir():
@@ -40,7 +40,7 @@ def test_the_snippets_of_a_page_run(page):
             exec(compile(snippet, page.name, "exec"), namespace)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: str(p.relative_to(ROOT)))
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -69,7 +69,7 @@ def test_a_loss_is_reported_against_the_fastest_rival():
         (0.5, True),
         (0.5, False),
     ]
-    assert "0.500 (NumPy), **slower and missed**" in report.section(races, list(seconds))
+    assert "0.500 (NumPy), **slower**" in report.section(races, list(seconds))
 
 
 def test_rewriting_replaces_only_the_marked_part():

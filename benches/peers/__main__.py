@@ -1,4 +1,4 @@
-"""Time dynucb beside its peers, and write the result into docs/performance.md and recommender.md.
+"""Time dynucb beside its peers, and write the result into two pages of docs/explanation.
 
 The exit code is 1 if a target is missed, and 2 if a contender does not learn, when nothing is
 written.
@@ -27,7 +27,7 @@ from benches.peers.learning import NotLearning
 from benches.peers.timing import Effort, races
 from benches.peers.workloads import WORKLOADS
 
-PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
+PAGE = Path(__file__).parents[2] / "docs/explanation/performance.md"
 QUICK = Effort(turns=3, seconds=0.1, trained_rows=10_000, fitted_rows=10_000)
 KINDS = (
     dynucb.Dynucb,

@@ -19,7 +19,7 @@ from benches.peers.report import machine, rewritten, rounded, table
 from benches.recommender.hetrec import EMBEDDINGS
 from benches.targets.measure import Figure, interleaved
 
-PAGE = Path(__file__).parents[2] / "docs" / "recommender.md"
+PAGE = Path(__file__).parents[2] / "docs/explanation/recommender.md"
 K, EXCLUDED, BATCH, USERS, ROWS, SHOPS = 10, 200, 256, 256, 50, 10
 QUERIES = "A regular", "A stranger", "Untrained"
 

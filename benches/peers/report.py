@@ -18,7 +18,7 @@ from benches.targets.measure import Figure
 from dynucb.kernels.jit.compiling import has_avx512
 
 START, END = "<!-- peers:start -->", "<!-- peers:end -->"
-CHART = "figures/peers.png"
+CHART = "../figures/peers.png"
 
 #: Each mode's title, its unit, and how many of those make a second.
 MEASURES: dict[Mode, tuple[str, str, float]] = {
@@ -130,15 +130,13 @@ def rounded(value: float) -> str:
 
 
 def _ratios(races: Sequence[Race]) -> Iterator[list[str]]:
-    yield ["", "Against", *(race.workload.name for race in in_mode(races, "round")), "Target"]
+    yield ["", "Against", *(race.workload.name for race in in_mode(races, "round"))]
     for target in TARGETS:
         cells = []
         for rival, figure in map(target.against, in_mode(races, target.mode)):
-            faults = ["slower"] * (figure.value < 1) + ["missed"] * (not figure.is_met)
-            verdict = f", **{' and '.join(faults)}**" if faults else ""
+            verdict = ", **slower**" * (figure.value < 1)
             cells.append(f"{rounded(figure.value)} ({rival.name}){verdict}")
-        least = f"{target.least:g}" if target.least else "None"
-        yield [MEASURES[target.mode][0] + remarks(target.ours), target.rivals, *cells, least]
+        yield [MEASURES[target.mode][0] + remarks(target.ours), target.rivals, *cells]
 
 
 def _times(races: Sequence[Race], kinds: Sequence[type[Contender]]) -> Iterator[list[str]]:

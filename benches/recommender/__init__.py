@@ -1,1 +1,1 @@
-"""The figures of docs/recommender.md."""
+"""The figures of docs/explanation/recommender.md."""

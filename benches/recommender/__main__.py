@@ -1,4 +1,4 @@
-"""Print the figures of docs/recommender.md, but for those beside faiss.
+"""Print the figures of docs/explanation/recommender.md, but for those beside faiss.
 
 "tags" needs vowpalwabbit. "embeddings" needs onnxruntime, huggingface_hub and tokenizers<1, and
 downloads its model once.

@@ -12,7 +12,7 @@ from mkdocs.structure.files import File, Files
 from mkdocs.structure.pages import Page
 
 ROOT = Path(__file__).resolve().parents[2]
-INDEX = "reference.md"
+INDEX = "reference/api.md"
 Member = griffe.Object | griffe.Alias
 
 
@@ -33,7 +33,9 @@ def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, files: Fil
     if page.file.src_uri == INDEX:
         for module, members in _public().items():
             markdown += f"\n## {module}\n\n| Name | Is |\n| --- | --- |\n"
-            markdown += "".join(f"| [`{m.name}`]({_page(m)}) | {_summary(m)} |\n" for m in members)
+            markdown += "".join(
+                f"| [`{m.name}`](../{_page(m)}) | {_summary(m)} |\n" for m in members
+            )
     return markdown
 
 
@@ -80,7 +82,7 @@ def _paths(member: Member) -> Iterator[str]:
 
 
 def _page(member: Member) -> str:
-    return f"reference/{member.path}.md"
+    return f"api/{member.path}.md"
 
 
 def _summary(member: Member) -> str:

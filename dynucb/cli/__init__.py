@@ -46,8 +46,11 @@ def _parser() -> argparse.ArgumentParser:
     def add_command(name: str, summary: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
-    command = add_command("demo", "Compare the policies on data that needs no download.")
+    command = add_command("demo", "Watch a Bandit learn from raw rows. It needs no download.")
     command.set_defaults(command=demo)
+    command.add_argument(
+        "--papers", action="store_true", help="compare the papers' policies instead"
+    )
 
     add_evaluate_flags(add_command("evaluate", "Estimate what policies would earn, from a log."))
     add_fit_flags(add_command("fit", "Learn a policy from a log, and save it for serving."))

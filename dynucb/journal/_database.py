@@ -1,4 +1,4 @@
-"""The tables of a ledger, and a connection to them. docs/saving.md has the format."""
+"""The tables of a ledger, and a connection to them. docs/reference/saving.md has the format."""
 
 import contextlib
 import errno

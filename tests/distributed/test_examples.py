@@ -21,8 +21,8 @@ def _scratch_folder(tmp_path, monkeypatch):
 def test_the_snippets_of_the_page_run(monkeypatch):
     started, namespace = [], {}
     monkeypatch.setattr("ray.init", lambda **options: started.append(options))  # It is running.
-    for _, snippet in SNIPPET.findall((ROOT / "docs" / "scaling.md").read_text()):
-        exec(compile(snippet, "scaling.md", "exec"), namespace)
+    for _, snippet in SNIPPET.findall((ROOT / "docs/reference/distributed.md").read_text()):
+        exec(compile(snippet, "distributed.md", "exec"), namespace)
     assert started == [{}]
 
 

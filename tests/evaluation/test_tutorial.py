@@ -7,7 +7,7 @@ from pathlib import Path
 from dynucb.cli import main
 from tests.shared_data import data_or_skip
 
-PAGE = (Path(__file__).parents[2] / "docs" / "open-bandit.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/examples/open-bandit.md").read_text(encoding="utf-8")
 
 
 def test_the_tutorial(tmp_path, monkeypatch, capsys):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import dynucb
-from dynucb.cli import _demo, main
+from dynucb.cli import _demo_papers, main
 from tests.logs.samples import saved
 
 README = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
@@ -50,10 +50,17 @@ def test_the_python_runs():
         exec(compile(snippet, "README.md", "exec"), namespace)
 
 
-def test_the_demo_runs(capsys, monkeypatch):
-    if os.environ.get("DYNUCB_TEST_PLATFORM") == "arm":  # Emulated, it would take many minutes.
-        monkeypatch.setattr(_demo, "simulate", simulate_a_few)
+def test_the_demo_runs(capsys):
     run("demo")
+    found = re.findall(r"^ (A uniform choice|Bandit) +([\d,]+) *$", capsys.readouterr().out, re.M)
+    uniform, learned = (int(clicks.replace(",", "")) for _, clicks in found)
+    assert learned > 1.5 * uniform > 0
+
+
+def test_the_demo_of_the_papers_runs(capsys, monkeypatch):
+    if os.environ.get("DYNUCB_TEST_PLATFORM") == "arm":  # Emulated, it would take many minutes.
+        monkeypatch.setattr(_demo_papers, "simulate", simulate_a_few)
+    assert main(["demo", "--papers"]) == 0
     found = re.findall(r"^ (\S.*?)  +([\d,]+)  +[\d,]+ *$", capsys.readouterr().out, re.MULTILINE)
     rewards = {name: int(reward.replace(",", "")) for name, reward in found}
     assert rewards["LinUCB"] > 3 * rewards["Uniform"] > 0
@@ -63,5 +70,5 @@ def test_a_log_is_evaluated(capsys):
     saved(rows())
     run("evaluate")
     out, err = capsys.readouterr()
-    assert "linucb" in out.lower()
+    assert "bandit" in out.lower()
     assert all(err.splitlines()), "a progress bar that is not drawn leaves no empty line"

@@ -1,4 +1,4 @@
-"""docs/saving.md describes what is really written."""
+"""docs/reference/saving.md describes what is really written."""
 
 import json
 
@@ -10,7 +10,7 @@ from tests.serving.processes import ROOT
 
 
 def undocumented(names):
-    page = (ROOT / "docs" / "saving.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/saving.md").read_text(encoding="utf-8")
     first_cells = "".join(line.split("|")[1] for line in page.splitlines() if line.startswith("|"))
     return [name for name in names if f"`{name}`" not in first_cells]
 
