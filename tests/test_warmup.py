@@ -129,3 +129,9 @@ def test_warmup_needs_the_compiler(monkeypatch, capsys):
     monkeypatch.setattr(numba.config, "DISABLE_JIT", 1)
     assert main(["warmup"]) == 1
     assert "NUMBA_DISABLE_JIT" in capsys.readouterr().err
+
+
+def test_a_helper_that_cannot_start_is_done_without(monkeypatch):
+    monkeypatch.setattr(sys, "executable", "/no/such/python")
+    monkeypatch.setattr(_warmup, "_MANY", 0)
+    assert main(["warmup"]) == 0

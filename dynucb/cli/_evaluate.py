@@ -8,7 +8,7 @@ from typing import Any
 from dynucb import Estimate, Evaluation, evaluate
 from dynucb.cli._outputs import check_plot, inputs_of
 from dynucb.cli._terminal import print_table, warnings_as_notices
-from dynucb.evaluation import differences_of
+from dynucb.evaluation import differences_of, verdict_of
 
 REWARD_MODELS = "ridge", "boosting"
 TITLES = {"dr": "Doubly robust", "snips": "Self-normalised IPS", "ips": "IPS", "replay": "Replay"}
@@ -65,7 +65,6 @@ def _print(found: Evaluation) -> None:
 
     rows = []
     for (name, baseline), gaps in differences_of(found).items():
-        verdict = "More" if gaps["dr"].low > 0 else "Less" if gaps["dr"].high < 0 else "Cannot tell"
-        rows.append((name, baseline, verdict, *cells(gaps["dr"], "+")))
+        rows.append((name, baseline, verdict_of(gaps["dr"]), *cells(gaps["dr"], "+")))
     header = ["Policy", "Against", "Earns", "Difference", "95% interval"]
     print_table("Paired differences, doubly robust", header, rows, texts=3)

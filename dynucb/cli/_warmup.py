@@ -45,16 +45,14 @@ def warmup() -> None:
 @contextlib.contextmanager
 def _helper() -> Iterator[None]:
     """Have a second process compile from the other end. Whatever it fails to do, this one does."""
-    if thread_count(-1) < 2 or getattr(sys, "frozen", False):
-        yield
-        return
     command = [sys.executable, "-P", "-c", _HELPER]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as helper:
-        try:
-            yield
-        finally:
-            helper.terminate()
+    with contextlib.ExitStack() as stack:
+        if thread_count(-1) > 1 and not getattr(sys, "frozen", False):
+            with contextlib.suppress(OSError):
+                helper = subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
+                stack.callback(stack.enter_context(helper).terminate)
+        yield
 
 
 def _check_folders() -> None:

@@ -96,6 +96,15 @@ class State:
         self.add_scratch(replayed=model_size, work=layout.work_size(dim))
         self.explore_by(Rule())
 
+    @property
+    def salt(self) -> int:
+        """That of the hash which places strangers."""
+        return int(self.fields.salt)
+
+    @salt.setter
+    def salt(self, salt: int) -> None:
+        self.fields.salt = salt
+
     # Memory.
 
     def allocate(self, field: str, *shape: int) -> FloatArray:

@@ -80,16 +80,38 @@ class Evaluation:
             rows += [(name, key, *(f"{x:.4g}" for x in numbers)) for key, numbers in found.items()]
         return rows
 
+    def _gains(self) -> list[tuple[str, ...]]:
+        rows: list[tuple[str, ...]] = [
+            ("policy", "against logged", "difference", "low", "high", "effective rows")
+        ]
+        for name, size in self.effective_sample_size.items():
+            gain = self.difference(name)
+            rows.append((name, verdict_of(gain), *(f"{x:+.4g}" for x in gain), f"{size:,.0f}"))
+        return rows
+
     def _repr_html_(self) -> str:
         header, *rows = self._rows()
         caption = f"Reward per row with its 95% interval, from {self.rows:,} rows"
         notes = [html_table("Warnings", [], [[tag("span", text)] for text in self.warnings])]
-        return tag("div", html_table(caption, header, rows, texts=2), *notes * bool(self.warnings))
+        names, *gains = self._gains()
+        tables = (
+            html_table(caption, header, rows, texts=2),
+            html_table("Paired differences, doubly robust", names, gains, texts=2),
+        )
+        return tag("div", *tables, *notes * bool(self.warnings))
 
     def __repr__(self) -> str:
-        rows = self._rows()
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return f"{_aligned(self._rows())}\n\n{_aligned(self._gains())}"
+
+
+def verdict_of(difference: Estimate) -> str:
+    """Whether a policy earns more than another."""
+    return "More" if difference.low > 0 else "Less" if difference.high < 0 else "Cannot tell"
+
+
+def _aligned(rows: list[tuple[str, ...]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def _fields(estimates: dict[str, Estimate]) -> dict[str, Any]:

@@ -160,8 +160,7 @@ class Clustering(Model):
         groups[-1, :, count + LANES - lanes :] = np.inf
         centroids = attach(fields, "centroids", count=count, dim=dim)
         link(centroids, groups=groups, closeness=aligned_zeros(lanes))
-        salt = np.frombuffer(f"{state.salt}:".encode(), np.uint8)
-        link(attach(fields, "hasher", prefix_length=len(salt)), prefix=salt, state=np.zeros(24))
+        link(attach(fields, "hasher"), head=aligned_zeros(6), state=aligned_zeros(24))
 
     def settings(self) -> dict[str, Any]:
         initial = None if self._initial is None else dict(self._initial)

@@ -20,6 +20,11 @@ def gain_of(tally: Tally) -> Gain | str:
     is_known = ~np.isnan(tally.weights)
     if not len(is_known):
         return "No decision has had its reward or timed out yet."
+    if tally.bias and not np.ptp(tally.first_rewards):
+        return (
+            "All finished decisions have earned the same, and many others are still pending. If "
+            "you send only successes, come back when the first of those have timed out."
+        )
     if is_known.mean() < 0.5:
         return (
             "The decisions have no propensities, so the log cannot say what other choices would "

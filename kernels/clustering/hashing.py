@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from dynucb.kernels.jit.compiling import inline, routine
 from dynucb.kernels.jit.objects import (
     STR,
@@ -9,18 +11,17 @@ from dynucb.kernels.jit.objects import (
     Object,
     class_of,
     clear_error,
-    drop,
-    share,
-    text_of,
+    long_of,
     utf8_of,
 )
-from dynucb.kernels.jit.pointers import WORD, Ints, view
+from dynucb.kernels.jit.pointers import WORD, Ints
 from dynucb.kernels.jit.primitives import INT32, INT64, call_llvm, primitive
 from dynucb.kernels.jit.structs import Struct
 
-BLOCK = 64  # bytes
+BLOCK, HEAD_SIZE = 64, 48  # bytes
 _MASK = 2**32 - 1
-_TEXT, _NUMBER = b"si"
+_TEXT, _NUMBER, _COLON, _MINUS, _ZERO = b"si:-0"
+_TEN = np.uint64(10)
 _START = (
     *(0x6A09E667, 0xBB67AE85, 0x3C6EF372, 0xA54FF53A),
     *(0x510E527F, 0x9B05688C, 0x1F83D9AB, 0x5BE0CD19),
@@ -35,9 +36,10 @@ _ORDERS = (
 
 
 class Hasher(Struct):
-    prefix: Bytes  # the salt and a colon
-    prefix_length: int
-    state: Ints  # scratch: eight words of 32 bits, and then the sixteen of a block
+    """Scratch."""
+
+    head: Bytes  # `HEAD_SIZE` bytes, that end with all of the text but for a str's own letters
+    state: Ints  # eight words of 32 bits, and then the sixteen of a block, which are left as zeros
 
 
 @primitive(int, int, int)
@@ -85,26 +87,43 @@ def compress(state: Ints, length: int, is_last: int) -> None:
 
 
 @inline
-def hash_modulo(hasher: Hasher, name: Object, modulus: int) -> int:
+def write_decimal(text: Bytes, stop: int, number: int) -> int:
+    """Write a number that ends before `stop`, and return where it starts.
+
+    Python's own conversions run signal handlers, and so would let other threads in.
+    """
+    rest, start = np.uint64(0) - np.uint64(number) if number < 0 else np.uint64(number), stop
+    while rest or start == stop:
+        text[start - 1], rest, start = _ZERO + int(rest % _TEN), rest // _TEN, start - 1
+    text[start - 1] = _MINUS
+    return start - (number < 0)
+
+
+@inline
+def hash_modulo(hasher: Hasher, name: Object, salt: int, modulus: int) -> int:
     """The hash of a plain str or int, modulo a number below 2^31. Or -1, for Python to find it."""
-    state, is_text, start = hasher.state, class_of(name) is STR, hasher.prefix_length + 1
-    text = share(name) if is_text else text_of(name)
-    letters = utf8_of(text, state) if text else view(Bytes, 0)
-    if not letters:
-        drop(text)
+    state, head, start, is_text = hasher.state, hasher.head, HEAD_SIZE, class_of(name) is STR
+    state[0], letters = 0, head
+    if is_text:
+        letters = utf8_of(name, state)
+    else:
+        start = write_decimal(head, start, long_of(name, state))
+    if not letters or (state[0] and not is_text):  # A lone surrogate, or over 64 bits.
         clear_error()
         return -1
-    length, kind = start + state[0], _TEXT if is_text else _NUMBER
+    head[start - 2], head[start - 1] = _COLON, _TEXT if is_text else _NUMBER
+    start = write_decimal(head, start - 2, salt)
+    in_head = HEAD_SIZE - start
+    length = in_head + state[0]
     for i in range(8):
         state[i] = _START[i]
     state[0] ^= _PARAMETERS
     for i in range(length):
         if i and i % BLOCK == 0:
             compress(state, i, 0)
-        byte = letters[i - start] if i >= start else hasher.prefix[i] if i < start - 1 else kind
+        byte = head[start + i] if i < in_head else letters[i - in_head]
         state[8 + (i >> 2 & 15)] |= int(byte) << 8 * (i & 3)
     compress(state, length, 1)
-    drop(text)
 
     rest = 0
     for i in range(WORD):  # The digest's first bytes, as one big-endian number.

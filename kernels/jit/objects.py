@@ -110,7 +110,6 @@ new_list = _python("PyList_New", Object, int)
 next_of = _python("PyIter_Next", Object, Object)
 item_of = _python("PySequence_GetItem", Object, Object, int)
 share = _python("Py_NewRef", Object, Object)
-text_of = _python("PyObject_Str", Object, Object)
 call = _python("PyObject_CallOneArg", Object, Object, Object)
 new_text = _python("PyUnicode_FromKindAndData", Object, Annotated[int, types.int32], ShortInts, int)
 

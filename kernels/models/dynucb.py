@@ -128,7 +128,7 @@ def move(policy: Clustered, slot: int, target: int, weights: Floats) -> None:
 @routine
 def place(policy: Clustered, user: Ints) -> int:
     """A stranger's first cluster is a hash of her id."""
-    return hash_modulo(policy.hasher, view(Object, user), policy.centroids.count)
+    return hash_modulo(policy.hasher, view(Object, user), policy.salt, policy.centroids.count)
 
 
 @inline

@@ -44,6 +44,7 @@ class PolicyState(Struct):
     reads_arms: int  # whether the model is told its candidates' slots, as owners or as items
     places_strangers: int  # whether a stranger's first cluster depends on her id
     can_place: int  # and whether `place` is there to tell it
+    salt: int  # of the hash of her id
     compact_rows: int  # an owner with no more rows than this holds them in place of a model
     models: Table  # of `Model`
     rounded: Floats  # a `Rounded` for each of the first owners, if they are arms

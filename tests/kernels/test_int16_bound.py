@@ -90,7 +90,7 @@ def test_the_choice_is_that_of_the_exact_scores_after_every_change(kind, change,
             decision, scores = policy.select(x), policy.predict(x).score
             assert scores[decision.index] == scores.max()
             policy.update(decision, float(random.random() < 0.02))
-    assert vars(policy._engine.state.fields)["rounded"].any()
+    assert vars(policy._engine.state.fields)["rounded"].view(np.int64).any()
 
 
 @pytest.mark.parametrize("scale", [0.0, 1e-200, 1e-30, 1e7])

@@ -36,3 +36,12 @@ def test_it_gives_no_gain_before_the_policy_has_explored(folder):
     page, verdict = report_page(folder)
     assert "not known yet" in verdict
     assert "too seldom" in page
+
+
+def test_it_gives_no_gain_while_only_successes_have_come(folder):
+    with dynucb.Ledger(folder, lambda: bandit(explore=dynucb.EpsilonGreedy(0.5))) as ledger:
+        for decision in [ledger.select() for _ in range(200)][::4]:
+            ledger.reward(decision.id, 1)
+    page, verdict = report_page(folder)
+    assert "not known yet" in verdict
+    assert "If you send only successes" in page

@@ -2,6 +2,8 @@
 
 import contextlib
 import gc
+import pickle
+import signal
 import sys
 import threading
 import tracemalloc
@@ -150,7 +152,7 @@ def test_a_second_predict_needs_no_care(monkeypatch):
 
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(
-    st.integers(-(2**100), 2**100) | st.text(max_size=8) | st.text(min_size=35, max_size=140),
+    st.integers(-(2**63), 2**63 - 1) | st.text(max_size=8) | st.text(min_size=35, max_size=140),
     st.integers(1, 200),
     st.integers(0, 2**32),
 )
@@ -161,11 +163,47 @@ def test_the_fast_call_places_a_stranger_by_the_hash_of_her_id(user, n_clusters,
     assert policy.cluster_of(user) == stable_hash(user, policy._engine.state.salt) % n_clusters
 
 
-def test_given_first_clusters_and_odd_text_are_left_to_python():
+@pytest.mark.parametrize("seed", [None, 0])
+def test_a_copy_places_strangers_as_its_original_does(seed):
+    original, features = dynucb.DynUCB(1, seed=seed), np.ones((1, 1))
+    twin, users = pickle.loads(pickle.dumps(original)), [0, -1, -(2**63), *range(1, 30)]
+    for user in users:
+        twin.update(twin.select(features, user), 0.0)
+    assert [*map(twin.cluster_of, users)] == [*map(original.cluster_of, users)]
+
+
+def test_no_signal_is_lost_while_a_stranger_is_placed():
+    policy, features, raised = warm("mean"), offer(), []
+
+    def interrupt(*_):
+        raised.append(True)
+        raise KeyboardInterrupt
+
+    def serve_until_interrupted():
+        raised.clear()
+        signal.setitimer(signal.ITIMER_REAL, 0.001)
+        while not raised:
+            policy.select(features, 10**6)
+
+    before = signal.signal(signal.SIGALRM, interrupt)
+    try:
+        for _ in range(100):
+            with pytest.raises(KeyboardInterrupt):
+                serve_until_interrupted()
+    finally:
+        signal.signal(signal.SIGALRM, before)
+
+
+def test_given_first_clusters_and_odd_ids_are_left_to_python():
     features = np.ones((1, 1))
-    for given_clusters, user in ({"bo": 7}, "bo"), (None, "\ud800"):
+    for given_clusters, user in (
+        ({"bo": 7}, "bo"),
+        (None, "\ud800"),
+        (None, 2**63),
+        (None, -(2**90)),
+    ):
         policy = dynucb.DynUCB(1, initial_clusters=given_clusters, seed=0)
-        policy.update(policy.select(features, "ann"), 0.0)
+        policy.update(policy.select(features, type(user)(1)), 0.0)
         first = policy.cluster_of(user)
         policy.update(policy.select(features, user), 0.0)
         assert policy.cluster_of(user) == first
