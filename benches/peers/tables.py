@@ -87,7 +87,7 @@ def draw(means: pd.DataFrame) -> None:
         ax.annotate(
             str(player), (us, 100 * reward), (0, 8), textcoords="offset points", ha="center"
         )
-    ax.set(xscale="log", xlim=(means.us.min() / 2.2, means.us.max() * 2.2), ylim=(40, 90))
+    ax.set(xscale="log", xlim=(means.us.min() / 2.2, means.us.max() * 2.2), ylim=(35, 90))
     ax.set(xlabel="Microseconds for a choice and an update (left is faster)")
     ax.set(ylabel="Right choices, %", title="Learning online, on six public tables")
     ax.xaxis.set_major_formatter("{x:,g}")

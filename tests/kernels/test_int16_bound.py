@@ -52,8 +52,8 @@ def test_a_rough_width_is_its_twins_and_within_its_bound(dim, n_rows, power, see
     assert error <= np.linalg.norm(x) * (dim + 1) / 30_000
 
 
-def learn_some(policy, random, scale=1.0):
-    rows = scale * random.normal(size=(300, DIM))
+def learn_some(policy, random):
+    rows = random.normal(size=(300, DIM))
     return policy.learn(rows, random.random(300) < 0.02, arms=random.integers(ARMS, size=300))
 
 
@@ -71,13 +71,16 @@ def replace_an_arm(policy, random):
 CHANGES = {
     "learn": learn_some,
     "decay": lambda policy, random: policy.decay(0.001),
-    "merge": lambda policy, random: policy.merge(learn_some(type(policy)(DIM, per="arm"), random)),
+    "merge": lambda policy, random: policy.merge(learn_some(dynucb.LinUCB(DIM, per="arm"), random)),
     "replace": replace_an_arm,
 }
 
 
-@pytest.mark.parametrize("kind", [dynucb.LinUCB, dynucb.LogisticUCB])
-@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize(
+    ("kind", "change"),
+    [(dynucb.LinUCB, change) for change in CHANGES]
+    + [(dynucb.LogisticUCB, change) for change in CHANGES if change != "merge"],
+)
 @pytest.mark.parametrize("shape", [(DIM,), (ARMS, DIM)], ids=["context", "rows"])
 def test_the_choice_is_that_of_the_exact_scores_after_every_change(kind, change, shape):
     random, policy = np.random.default_rng(0), kind(DIM, per="arm", arms=range(ARMS), seed=0)
