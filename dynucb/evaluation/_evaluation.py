@@ -101,7 +101,10 @@ class Evaluation:
         return tag("div", *tables, *notes * bool(self.warnings))
 
     def __repr__(self) -> str:
-        return f"{_aligned(self._rows())}\n\n{_aligned(self._gains())}"
+        return _aligned(self._rows())
+
+    def __str__(self) -> str:
+        return f"{self!r}\n\n{_aligned(self._gains())}"
 
 
 def verdict_of(difference: Estimate) -> str:

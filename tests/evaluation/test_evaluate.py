@@ -31,8 +31,8 @@ def test_a_good_log_gives_no_warning_and_repeats():
     size = weights.sum() ** 2 / (weights**2).sum()
     assert found.effective_sample_size["uniform"] == pytest.approx(size)
     assert "linucb   dr" in repr(found)
-    assert repr(found).splitlines()[-1].split()[:2] == ["linucb", "More"]
-    assert repr(found).splitlines()[-2].endswith(f"{size:,.0f}")
+    assert str(found).splitlines()[-1].split()[:2] == ["linucb", "More"]
+    assert str(found).splitlines()[-2].endswith(f"{size:,.0f}")
 
 
 @pytest.mark.parametrize("name", RECIPES)
