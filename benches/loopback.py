@@ -7,6 +7,7 @@ import atexit
 import contextlib
 import os
 import tempfile
+import time
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -58,6 +59,16 @@ class Nodes:
     def kill_all(self) -> None:
         for node in list(self._cluster.worker_nodes):
             self.kill(node)
+
+    def wait_until_missed(self, seconds: float = 60) -> None:
+        """Until Ray counts no node as alive that has been killed."""
+        import ray
+
+        deadline = time.monotonic() + seconds
+        while sum(node["Alive"] for node in ray.nodes()) > 1 + len(self._cluster.worker_nodes):
+            if time.monotonic() > deadline:
+                raise TimeoutError("Ray has not noticed that its nodes are gone")
+            time.sleep(0.1)
 
 
 @cache

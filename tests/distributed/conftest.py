@@ -14,6 +14,7 @@ def cluster():
 def nodes(cluster):
     yield cluster
     cluster.kill_all()
+    cluster.wait_until_missed()  # Or the next test's actors could be sent to a dead node.
 
 
 @pytest.fixture
