@@ -4,6 +4,7 @@ import contextlib
 import importlib
 from collections.abc import Iterator
 from pathlib import Path
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from dynucb.engine._cache_folders import (
@@ -47,24 +48,27 @@ def compile_all(backward: bool = False) -> None:
         _ = kernel.compiled if isinstance(kernel, Entry) else kernel.address
 
 
-def survey_cache() -> Cache:
-    """Look at the cache, without compiling or writing anything."""
-    functions, used, cached = [kernel.function for kernel in _all_kernels()], set(), 0
-    for function in functions:
+def _places() -> Iterator[tuple[Path, FunctionType, str]]:
+    """For each kernel that a folder has or could take: that folder, its function, and its name."""
+    for function in (kernel.function for kernel in _all_kernels()):
         name = f"{function.__name__}_{_fingerprint()}"
         if folder := folder_for(function, name):
-            used.add(folder)
-            cached += holds(folder, function, name)
+            yield folder, function, name
+
+
+def survey_cache() -> Cache:
+    """Look at the cache, without compiling or writing anything."""
+    places = list(_places())
+    used, cached = {folder for folder, _, _ in places}, sum(holds(*place) for place in places)
     folder = next((folder for folder in folders() if folder in used), folders()[0])
     size = sum(map(_size, used | {folder}))
-    return Cache(folder, not write_fault(folder), size, cached, len(functions))
+    return Cache(folder, not write_fault(folder), size, cached, len(_all_kernels()))
 
 
 def cached_files() -> Iterator[tuple[Path, Path]]:
     """Each file that this process would load a kernel from, and its folder within the cache."""
-    for function in (kernel.function for kernel in _all_kernels()):
-        name = f"{function.__name__}_{_fingerprint()}"
-        if (folder := folder_for(function, name)) and holds(folder, function, name):
+    for folder, function, name in _places():
+        if holds(folder, function, name):
             for file in files_of(folder, function, name):
                 yield file, file.parent.relative_to(folder)
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from dynucb.engine._buffers import ScoreBuffers
 from dynucb.engine._exploration import Exploration
-from dynucb.engine._memory import address_of, aligned_copy, aligned_zeros, lazy_zeros, link
+from dynucb.engine._memory import address_of, aligned_copy, aligned_zeros, link
+from dynucb.engine._rounded_factors import renew_rounded
 from dynucb.engine._state import State
 from dynucb.engine._threads import thread_count
-from dynucb.kernels.linalg.int16_bound import rounded_size
 
 LEAST_EFFORT = 2**24  # for one thread, in rows times (dim + 8)^2: about half a millisecond
 
@@ -21,8 +21,7 @@ class Worker:
     def __init__(self, state: State, candidates: int) -> None:
         self.fields, self.random = aligned_copy(state.fields), aligned_copy(state.random)
         self.address = address_of(self.fields)
-        if arms := state.fields.n_rounded:  # Scoring renews these.
-            link(self.fields, rounded=lazy_zeros(arms * rounded_size(state.dim)))
+        renew_rounded(self.fields)  # Scoring writes to them.
         scratch = {name: aligned_zeros(len(array)) for name, array in state.scratch.items()}
         for name in state.scratch.keys() - {"work", "replayed"}:
             scratch[name][:] = state.scratch[name]
